@@ -1,0 +1,1 @@
+"""A progressive image codec that splits one colour at a time."""

@@ -1,0 +1,65 @@
+"""The record that carries pixels together with what their file says about them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+ChannelAxis = int | Literal["auto"] | None
+AXES = ("YX", "YXC", "ZYX", "ZYXC")
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """Pixels with their axes, spacing and padding. Accepted wherever an image is."""
+
+    pixels: np.ndarray
+    axes: str  # one of AXES
+    spacing: tuple[float, ...] | None = None  # one step for each spatial axis, in `unit`
+    unit: str | None = None  # "mm", "um", ...
+    padding: np.ndarray | None = None  # True where a pixel holds no data; spatial shape
+    rgb: bool = False  # the channels are red, green and blue, not independent measurements
+    alpha: bool = False  # the last channel is opacity
+    inverted: bool = False  # low values are shown bright; for display only
+    profile: bytes | None = None  # ICC
+    format: str | None = None  # of the file read: "png", "jpeg", "tiff", "dicom", "nifti", ...
+    geometry: dict[str, Any] = field(default_factory=dict)  # what a writer needs to lay labels on this scan
+
+    @property
+    def spatial_shape(self) -> tuple[int, ...]:
+        return self.pixels.shape[: len(self.axes.removesuffix("C"))]
+
+    @property
+    def samples(self) -> np.ndarray:
+        """The pixels with a last axis of channels, whether or not they have one."""
+        return self.pixels if self.axes.endswith("C") else self.pixels[..., None]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.pixels, dtype=dtype, copy=copy)
+
+
+def as_scan(image: Any, channel_axis: ChannelAxis = "auto", spacing: Any = None) -> Scan:
+    """Check an image and name its axes. "auto" takes a fourth axis, or a third of at most 4, as channels."""
+    scan = image if isinstance(image, Scan) else _from_array(image, channel_axis)
+    if spacing is None:
+        return scan
+    steps = np.atleast_1d(np.asarray(spacing, float))
+    ndim = len(scan.spatial_shape)
+    if steps.shape not in ((1,), (ndim,)) or not np.all(np.isfinite(steps) & (steps > 0)):
+        raise ValueError(f"spacing must be 1 or {ndim} positive numbers, not {spacing}")
+    return replace(scan, spacing=tuple(np.broadcast_to(steps, ndim).tolist()))
+
+
+def _from_array(image: Any, channel_axis: ChannelAxis) -> Scan:
+    pixels = image if hasattr(image, "dask") else np.asarray(image)
+    if pixels.dtype.kind not in "buif":
+        raise ValueError(f"an image holds real numbers, not {pixels.dtype}")
+    if channel_axis == "auto":
+        channel_axis = -1 if pixels.ndim == 4 or (pixels.ndim == 3 and pixels.shape[-1] <= 4) else None
+    ndim = pixels.ndim - (channel_axis is not None)
+    if ndim not in (2, 3) or 0 in pixels.shape:
+        raise ValueError(f"an image has 2 or 3 spatial axes, none empty; this one has shape {pixels.shape}")
+    if channel_axis is None:
+        return Scan(pixels, "ZYX"[-ndim:])
+    pixels = np.moveaxis(pixels, int(channel_axis), -1)
+    return Scan(pixels, "ZYX"[-ndim:] + "C", rgb=ndim == 2 and pixels.shape[-1] in (3, 4))
