@@ -1,0 +1,115 @@
+"""Outputs that appear whole or not at all."""
+
+import filecmp
+import os
+import shutil
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, Self
+
+STDIO = Path("-")
+
+_lock = threading.Lock()
+_open: set["Staging"] = set()
+
+
+class Staging:
+    """One input's outputs. They are written in hidden folders, and all moved into place if the block ends well."""
+
+    def __init__(self, force: bool, inputs: frozenset[tuple[int, int]] = frozenset()) -> None:
+        self.force = force
+        self.inputs = inputs  # as `identity` gives them
+        self.drafts: dict[Path, Path] = {}
+        self._folders: dict[Path, Path] = {}
+
+    def path(self, output: Path) -> Path:
+        """Where to write the file or folder that will become `output`. It has the same name."""
+        refuse_input(output, self.inputs)
+        folder = output.parent
+        with _lock:
+            if folder not in self._folders:
+                try:
+                    folder.mkdir(parents=True, exist_ok=True)
+                    self._folders[folder] = Path(tempfile.mkdtemp(".part", ".imgclust-", folder))
+                except OSError as error:
+                    raise ValueError(f"cannot write in {folder}: {str(error.strerror).lower()}") from error
+            self.drafts[output] = self._folders[folder] / output.name
+        return self.drafts[output]
+
+    @contextmanager
+    def open(self, output: Path) -> Iterator[BinaryIO]:
+        """A binary stream to `output`, which may be "-" for standard output."""
+        if output == STDIO:
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        else:
+            with self.path(output).open("wb") as file:
+                yield file
+
+    def __enter__(self) -> Self:
+        with _lock:
+            _open.add(self)
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with _lock:
+            try:
+                if failure is None:
+                    self._publish()
+            finally:
+                self._discard()
+                _open.discard(self)
+
+    def _publish(self) -> None:
+        for output, draft in self.drafts.items():
+            # An equal file is what an interrupted run left, or a cluster's first try at this input.
+            if os.path.lexists(output) and not self.force and not _equal(draft, output):
+                raise ValueError(exists_message(output))
+            if output.is_dir() and not draft.is_dir():
+                raise ValueError(f"{output} is a folder")
+        for output, draft in self.drafts.items():
+            if output.is_char_device() or output.is_fifo():  # such as /dev/null, which must stay what it is
+                output.write_bytes(draft.read_bytes())
+            elif self.force or not os.path.lexists(output):
+                if draft.is_dir() and os.path.lexists(output):
+                    output.rename(draft.with_name(draft.name + ".old"))
+                draft.replace(output)
+
+    def _discard(self) -> None:
+        for folder in self._folders.values():
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def abandon_all() -> None:
+    """Delete every draft, just before the process ends. The lock stays taken, so that no thread publishes more."""
+    _lock.acquire()
+    for staging in _open:
+        staging._discard()
+
+
+def identity(path: Path) -> tuple[int, int] | None:
+    """What all names and links of one file have in common."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_dev, status.st_ino
+    return None
+
+
+def refuse_input(output: Path, inputs: frozenset[tuple[int, int]]) -> None:
+    if identity(output) in inputs:
+        raise ValueError(f"{output} is an input, and is never replaced")
+
+
+def exists_message(output: Path) -> str:
+    return f"{output} exists; use --force to replace it"
+
+
+def _equal(a: Path, b: Path) -> bool:
+    if a.is_dir() and b.is_dir():
+        names = sorted(os.listdir(a))
+        return names == sorted(os.listdir(b)) and all(_equal(a / name, b / name) for name in names)
+    return filecmp.cmp(a, b, shallow=False)

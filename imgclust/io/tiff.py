@@ -1,0 +1,142 @@
+"""TIFF, with ImageJ's and OME's metadata, through tifffile."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
+
+from imgclust.io.layout import MM_PER_UNIT, Request, arrange, is_placeholder, turn, unit_name, upright
+from imgclust.scan import Scan
+
+_ORIENTATION_TAG = 274
+_RESOLUTION_MM = {RESUNIT.INCH: 25.4, RESUNIT.CENTIMETER: 10.0, RESUNIT.MILLIMETER: 1.0, RESUNIT.MICROMETER: 1e-3}
+_JPEG = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
+_SIDE_PICTURES = ("thumbnail", "label", "macro", "overview")  # what slide scanners add to the slide
+_CLASSIC_BYTES = 2**32 - 2**25
+
+
+def read(path: Path, request: Request) -> Scan:
+    with tifffile.TiffFile(path) as file:
+        series = _only_series(file)
+        page: Any = series.keyframe
+        letters = request.name_axes(series.shape, series.axes.replace("S", "C"))
+        request.check_size(tuple(n for n, axis in zip(series.shape, series.axes, strict=True) if axis != "S"))
+        pixels = series.asarray()
+        steps, unit = _steps(file, page)
+        orientation = int(page.tags.valueof(_ORIENTATION_TAG, 1))
+        scan = arrange(
+            pixels,
+            letters,
+            steps,
+            unit=unit,
+            profile=page.iccprofile,
+            geometry={"imagej": file.is_imagej, "orientation": orientation},
+        )
+        has_samples = "S" in series.axes and letters[series.axes.index("S")] == "C"
+        return upright(_interpret(scan, page, has_samples, file.is_imagej or file.is_ome), orientation)
+
+
+def _only_series(file: tifffile.TiffFile) -> tifffile.TiffPageSeries:
+    first, *rest = file.series
+    others = [each for each in rest if not each.keyframe.is_reduced and each.name.lower() not in _SIDE_PICTURES]
+    if others:
+        raise ValueError(f"it holds {len(others) + 1} separate images; save each to a file of its own")
+    return first
+
+
+def _interpret(scan: Scan, page: Any, has_samples: bool, scientific: bool) -> Scan:
+    """Apply what the file says that its numbers mean."""
+    pixels, kind = scan.pixels, page.photometric
+    if kind == PHOTOMETRIC.PALETTE and not scientific:  # ImageJ's palettes only tint measured values
+        colours = page.colormap.T
+        colours = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+        return replace(scan, pixels=colours[pixels.astype(np.intp)], axes=scan.axes + "C", rgb=True)
+    if pixels.dtype == bool:
+        return replace(scan, pixels=(pixels ^ (kind == PHOTOMETRIC.MINISWHITE)).astype(np.uint8) * np.uint8(255))
+    if kind == PHOTOMETRIC.SEPARATED and scan.axes == "YXC" and pixels.shape[-1] == 4 and pixels.dtype == np.uint8:
+        from PIL import Image
+
+        from imgclust.io.pictures import cmyk_to_rgb
+
+        inks = Image.frombytes("CMYK", pixels.shape[1::-1], pixels.tobytes())
+        return replace(scan, pixels=cmyk_to_rgb(inks, scan.profile), rgb=True, profile=None)
+    rgb = has_samples and (kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and page.compression in _JPEG))
+    alpha = has_samples and page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
+    rgb = rgb and pixels.shape[-1] == 3 + alpha
+    return replace(scan, rgb=rgb, alpha=alpha, inverted=kind == PHOTOMETRIC.MINISWHITE)
+
+
+def _steps(file: tifffile.TiffFile, page: Any) -> tuple[dict[str, float], str | None]:
+    """The pixel size along each axis that has one, and its unit."""
+    if file.is_ome:
+        sizes = ElementTree.fromstring(str(file.ome_metadata)).find(".//{*}Pixels")
+        if sizes is not None and "PhysicalSizeX" in sizes.attrib:
+            units = {axis: unit_name(sizes.get(f"PhysicalSize{axis}Unit", "um")) or "" for axis in "ZYX"}
+            factors = {axis: MM_PER_UNIT.get(units[axis], 1) / MM_PER_UNIT.get(units["X"], 1) for axis in "ZYX"}
+            return {a: float(sizes.get(f"PhysicalSize{a}", 0)) * factors[a] for a in "ZYX"}, units["X"] or None
+    resolutions = {axis: page.tags.valueof(f"{axis}Resolution", (0, 0)) for axis in "YX"}
+    steps = {axis: length / pixels for axis, (pixels, length) in resolutions.items() if pixels}
+    imagej = file.imagej_metadata or {}
+    if "unit" in imagej or "spacing" in imagej:
+        unit = unit_name(str(imagej.get("unit", "")))
+        steps = {"X": 1.0, "Y": 1.0} | steps | {"Z": abs(float(imagej.get("spacing", 1)))}
+        for axis in "YZ":  # these may have units of their own
+            own = unit_name(imagej.get(f"{axis.lower()}unit"))
+            if own in MM_PER_UNIT and unit in MM_PER_UNIT:
+                steps[axis] *= MM_PER_UNIT[own] / MM_PER_UNIT[unit]
+        return steps, unit
+    if page.resolutionunit == RESUNIT.INCH and is_placeholder(
+        [pixels / length for pixels, length in resolutions.values() if length]
+    ):
+        return {}, None
+    if page.resolutionunit not in _RESOLUTION_MM:
+        return (steps if len(set(steps.values())) > 1 else {}), None
+    return {axis: step * _RESOLUTION_MM[page.resolutionunit] for axis, step in steps.items()}, "mm"
+
+
+def write(file: Path | BinaryIO, scan: Scan) -> None:
+    """Write with Deflate, keeping axes, pixel size and profile."""
+    orientation = scan.geometry.get("orientation", 1)
+    # Stored as the scan's own file was, the two agree both in viewers that heed the tag and in those that do not.
+    pixels = turn(scan.pixels, orientation, scan.axes.index("Y"), back=True)
+    if scan.spacing and orientation >= 5:
+        scan = replace(scan, spacing=(*scan.spacing[:-2], scan.spacing[-1], scan.spacing[-2]))
+    channels = scan.samples.shape[-1]
+    rgb = scan.rgb and channels in (3, 4)
+    extra = channels - (3 if rgb else 1)
+    alpha = extra > 0 and (scan.alpha or rgb)
+    tifffile.imwrite(
+        file,
+        pixels[..., 0] if channels == 1 and "C" in scan.axes else pixels,
+        photometric="rgb" if rgb else "miniswhite" if scan.inverted else "minisblack",
+        planarconfig="contig" if channels > 1 else None,
+        extrasamples=["unspecified"] * (extra - alpha) + ["unassalpha"] * alpha or None,
+        compression="zlib",
+        compressionargs={"level": 1},
+        iccprofile=scan.profile,
+        bigtiff=math.prod(pixels.shape) * pixels.dtype.itemsize > _CLASSIC_BYTES,
+        extratags=[(_ORIENTATION_TAG, "H", 1, orientation, False)] if orientation != 1 else [],
+        metadata=None,
+        **_calibration(scan),
+    )
+
+
+def _calibration(scan: Scan) -> dict[str, Any]:
+    """Plain TIFF has neither slices nor small units; for those, use the description that ImageJ defined."""
+    plain = "Z" not in scan.axes and scan.unit in ("mm", None) and not scan.geometry.get("imagej")
+    tags: dict[str, Any] = {}
+    if scan.spacing:
+        in_cm = plain and scan.unit == "mm"
+        tags["resolution"] = [(10 if in_cm else 1) / step for step in scan.spacing[:-3:-1]]
+        tags["resolutionunit"] = RESUNIT.CENTIMETER if in_cm else RESUNIT.NONE
+    if not plain:
+        facts: dict[str, Any] = {"unit": scan.unit or "pixel"} if scan.spacing else {}
+        if scan.spacing and "Z" in scan.axes:
+            facts["spacing"] = scan.spacing[0]
+        tags["description"] = tifffile.imagej_description(scan.spatial_shape, scan.axes.removesuffix("C"), **facts)
+    return tags
