@@ -1,0 +1,37 @@
+"""Euclidean distance between rows, for kernels."""
+
+import numpy as np
+
+from imgclust._jit import inline
+
+# Lets a kernel vectorise its sums. Unlike full fastmath, it keeps infinities.
+VECTORISE = {"reassoc", "contract", "nsz"}
+
+# Relative allowance for rounding where distances tie, so that rescaling the data changes nothing.
+SLACK = 1e-9
+
+
+@inline
+def squared(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
+    """The squared distance from `a[i]` to `b[j]`."""
+    p, q = np.uint64(i), np.uint64(j)  # unsigned indices need no check for wrapping
+    if a.shape[1] == 2:
+        return (a[p, 0] - b[q, 0]) ** 2 + (a[p, 1] - b[q, 1]) ** 2
+    if a.shape[1] == 3:
+        return (a[p, 0] - b[q, 0]) ** 2 + (a[p, 1] - b[q, 1]) ** 2 + (a[p, 2] - b[q, 2]) ** 2
+    total = 0.0
+    for axis in range(a.shape[1]):
+        total += (a[p, axis] - b[q, axis]) ** 2
+    return total
+
+
+@inline
+def insert(distances: np.ndarray, index: np.ndarray, row: int, distance: float, item: int) -> None:
+    """Put `item` in its place in a row that is sorted by distance, if it beats the row's last."""
+    place = distances.shape[1] - 1
+    if distance >= distances[row, place]:
+        return
+    while place > 0 and distances[row, place - 1] > distance:
+        distances[row, place], index[row, place] = distances[row, place - 1], index[row, place - 1]
+        place -= 1
+    distances[row, place], index[row, place] = distance, item
