@@ -21,7 +21,7 @@ def kernel(function: Kernel | None = None, **options: Any) -> Kernel:
     """Compile on first call, without the GIL, and keep the result on disk. Options go to `numba.njit`."""
     if function is None:
         return partial(kernel, **options)
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     compiled: Any = numba.njit(**options)(function)
     with suppress(RuntimeError):  # nowhere to write: compile in every process
         compiled.enable_caching()
