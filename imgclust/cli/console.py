@@ -1,6 +1,7 @@
 """Everything that a command says on standard error: summaries, errors and the progress bar."""
 
 import os
+import re
 import sys
 import threading
 import warnings
@@ -54,10 +55,10 @@ def explain(problem: BaseException, subject: object = None) -> str:
     elif isinstance(problem, MemoryError):
         text = "not enough memory"
     elif isinstance(problem, ValueError | OSError | ImportError):
-        text = " ".join(str(problem).split())
+        text = re.sub(r"\s*\n\s*", " ", str(problem))
     else:
         text = f"unexpected {type(problem).__name__}: {problem} (IMGCLUST_DEBUG=1 shows where)"
-    return text if subject is None or text.startswith(f"{subject}: ") else f"{subject}: {text}"
+    return text if subject is None else f"{subject}: " + text.removeprefix(f"{getattr(subject, 'path', subject)}: ")
 
 
 def tidy_warnings() -> None:

@@ -3,13 +3,14 @@
 import os
 import re
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 from imgclust.cli.command import UsageError
-from imgclust.cli.staging import STDIO
+from imgclust.cli.staging import STDIO, identity
 from imgclust.io import read_scan
 from imgclust.io.formats import SUFFIXES, format_of, stem
 from imgclust.io.read import format_name
@@ -31,7 +32,7 @@ class Source(NamedTuple):
         return cls(Path(path), stem(Path(os.path.abspath(path))) if Path(path) != STDIO else "stdin")
 
     def __str__(self) -> str:
-        return str(self.path)
+        return str(self.path) + (f" and {len(self.slices) - 1} more" if len(self.slices) > 1 else "")
 
     def read(self, args: Namespace, lazy: bool = False) -> Scan:
         """Read it as the options of `make_parser(images=True)` ask."""
@@ -47,11 +48,38 @@ def find_files(arguments: list[str], suffix: str) -> list[Source]:
     return _expand(arguments, lambda path: path.suffix.lower() == suffix and path.is_file(), f"{suffix} files")
 
 
-def find_images(arguments: list[str], args: Namespace) -> list[Source]:
+def find_images(arguments: list[str], args: Namespace, leave_out: Iterable[Path] = ()) -> list[Source]:
     """The images named, and those in the folders named. DICOM slices that stack become one input."""
-    sources = _expand(arguments, _is_image, "images")
+    others = set(filter(None, map(identity, leave_out)))
+    sources = _expand(arguments, lambda path: _is_image(path) and identity(path) not in others, "images")
     if args.skip_existing:  # a pattern such as *.png now matches what the first run wrote
         sources = [source for source in sources if not _OURS.search(source.path.name)]
+    dicom = [source.path for source in sources if not source.problem and kind_of(source.path) == "dicom"]
+    if not dicom:
+        return sources
+    files = set(dicom)
+    return [source for source in sources if source.path not in files] + _stack(dicom, set(map(Path, arguments)))
+
+
+def _stack(paths: list[Path], named: set[Path]) -> list[Source]:
+    """A series is named after its folder, with its number if the folder has several."""
+    from imgclust.io.series import group_series
+
+    sources = []
+    for folder, files in groupby(sorted(paths, key=lambda path: (path.parent, path)), lambda path: path.parent):
+        found = group_series(files)
+        # Indexes and reports often lie beside the images.
+        found = [each for each in found if each.frames or each.paths[0] in named] or found
+        stacks = [each for each in found if len(each.paths) > 1]
+        for series in found:
+            source = Source.of(series.paths[0])
+            if len(series.paths) > 1:
+                name = Path(os.path.abspath(folder)).name
+                if len(stacks) > 1:
+                    twins = [each for each in stacks if each.number == series.number]
+                    name += f"_series{series.number or 0}" + (f"_{twins.index(series) + 1}" if len(twins) > 1 else "")
+                source = source._replace(name=name)
+            sources.append(source._replace(slices=series.paths if series.frames > 1 else ()))
     return sources
 
 

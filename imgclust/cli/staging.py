@@ -25,6 +25,7 @@ class Staging:
         self.inputs = inputs  # as `identity` gives them
         self.drafts: dict[Path, Path] = {}
         self._folders: dict[Path, Path] = {}
+        self._outdated: list[Path] = []
 
     def path(self, output: Path) -> Path:
         """Where to write the file or folder that will become `output`. It has the same name."""
@@ -39,6 +40,10 @@ class Staging:
                     raise ValueError(f"cannot write in {folder}: {str(error.strerror).lower()}") from error
             self.drafts[output] = self._folders[folder] / output.name
         return self.drafts[output]
+
+    def outdate(self, output: Path) -> None:
+        """`output` was planned but has another name this time, so --force deletes an old one."""
+        self._outdated.append(output)
 
     @contextmanager
     def open(self, output: Path) -> Iterator[BinaryIO]:
@@ -78,6 +83,8 @@ class Staging:
                 if draft.is_dir() and os.path.lexists(output):
                     output.rename(draft.with_name(draft.name + ".old"))
                 draft.replace(output)
+        for output in self._outdated if self.force else ():
+            output.unlink(missing_ok=True)
 
     def _discard(self) -> None:
         for folder in self._folders.values():

@@ -28,10 +28,6 @@ _ORIENTATIONS = {
 }
 
 
-class AxesError(ValueError):
-    """The file does not say what its axes are, or has one that a scan cannot have."""
-
-
 class Request(NamedTuple):
     """The caller's wishes, as `read_scan` describes them."""
 
@@ -62,7 +58,7 @@ class Request(NamedTuple):
             named[i] if i in named and (shape[i] > 1 or named[i] in "YX") else "1" for i in range(len(shape))
         )
         if sorted(letters.replace("1", "")) not in map(sorted, ("YX", "YXC", "ZYX", "ZYXC")):
-            raise AxesError(_ask_for_axes([n for n, a in zip(shape, letters, strict=True) if a != "1"], letters))
+            raise ValueError(_ask_for_axes([n for n, a in zip(shape, letters, strict=True) if a != "1"], letters))
         return letters
 
 
@@ -104,6 +100,20 @@ def arrange(pixels: Any, letters: str, steps: dict[str, float] | None = None, **
     return Scan(pixels, axes, spacing, **facts)
 
 
+def rescale(stored: np.ndarray, slope: float, intercept: float) -> np.ndarray:
+    """`stored * slope + intercept`, as integers if all three are."""
+    if (slope, intercept) == (1, 0):
+        return stored
+    if stored.dtype.kind in "iu" and slope.is_integer() and intercept.is_integer():
+        ends = [int(end) * int(slope) + int(intercept) for end in (stored.min(), stored.max())]
+        for dtype in (np.int16, np.uint16, np.int32):
+            if np.iinfo(dtype).min <= min(ends) and max(ends) <= np.iinfo(dtype).max:
+                # Sums that wrap on the way still end right, since the result fits.
+                factor, offset = np.array([slope, intercept], np.int64).astype(dtype)
+                return stored.astype(dtype) * factor + offset
+    return (stored * np.float64(slope) + intercept).astype(np.result_type(stored.dtype, np.float32))
+
+
 def is_placeholder(dpi: list[float]) -> bool:
     """Whether a resolution is what programs write when they do not know one: 0, 1 or 72 dots an inch."""
     return not all(dots > 1 for dots in dpi) or all(abs(dots - 72) < 0.02 for dots in dpi)
@@ -113,7 +123,8 @@ def unit_name(text: str | None) -> str | None:
     """One spelling for each unit of length."""
     if not text or text.lower() in ("pixel", "pixels", "unknown"):
         return None
-    return next((unit for unit, names in _UNIT_NAMES.items() if text.lower() in names), text)
+    known = next((unit for unit, names in _UNIT_NAMES.items() if text.lower() in names), None)
+    return known or (text if text.isalpha() else None)  # it is written into tables, so it must be a plain word
 
 
 def turn(pixels: Any, orientation: int, row_axis: int = 0, back: bool = False) -> Any:

@@ -18,10 +18,10 @@ def read(path: Path, request: Request) -> Scan:
     with open_picture(path, request) as image:
         info, orientation = dict(image.info), image.getexif().get(ExifTags.Base.Orientation, 1)
         if image.mode == "CMYK":
-            return describe(cmyk_to_rgb(image, info.pop("icc_profile", None)), info, orientation)
+            return describe(cmyk_to_rgb(image, info.pop("icc_profile", None)), info, orientation, request)
         mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
         pixels = np.asarray(image.convert(mode + "A" * image.has_transparency_data))
-        return describe(pixels, info, orientation)
+        return describe(pixels, info, orientation, request)
 
 
 def open_picture(path: Path, request: Request) -> Any:
@@ -38,13 +38,13 @@ def open_picture(path: Path, request: Request) -> Any:
     return image
 
 
-def describe(pixels: np.ndarray, info: dict[str, Any], orientation: int) -> Scan:
+def describe(pixels: np.ndarray, info: dict[str, Any], orientation: int, request: Request) -> Scan:
     """The scan of grey or RGB pixels, with or without alpha, whose header Pillow read."""
     channels = pixels.shape[2] if pixels.ndim == 3 else 1
     dpi = [float(each) for each in info.get("dpi", ())]
     scan = arrange(
         pixels,
-        "YXC"[: pixels.ndim],  # never in doubt, so `request.axes` can serve the stacks in a mixed batch
+        request.name_axes(pixels.shape, "YXC"[: pixels.ndim]),
         {axis: MM_PER_UNIT["inch"] / dots for axis, dots in zip("XY", dpi, strict=False) if not is_placeholder(dpi)},
         unit="mm",
         rgb=channels >= 3,

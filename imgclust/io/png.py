@@ -25,7 +25,7 @@ def read(path: Path, request: Request) -> Scan:
         info = image.info
     exif = Image.Exif()
     exif.load(info.get("exif", b""))
-    return describe(imagecodecs.png_decode(path.read_bytes()), info, exif.get(ExifTags.Base.Orientation, 1))
+    return describe(imagecodecs.png_decode(path.read_bytes()), info, exif.get(ExifTags.Base.Orientation, 1), request)
 
 
 def can_hold(scan: Scan) -> bool:

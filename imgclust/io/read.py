@@ -1,6 +1,7 @@
 """Reading any supported file as a scan."""
 
 import os
+import traceback
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -43,9 +44,8 @@ def read_scan(
     except (ImportError, MemoryError):
         raise
     except Exception as error:  # the libraries report damage with all kinds of exception
-        if type(error) is ValueError or type(error).__module__.startswith("imgclust"):
-            error.args = (f"{paths[0]}: {error}",)
-            raise
+        if type(error) is ValueError and _raised_by_us(error):
+            raise ValueError(f"{paths[0]}: {error}") from None
         raise ValueError(f"{paths[0]}: damaged or unsupported {format_name(kind)} file ({error})") from error
     if isinstance(scan.pixels, np.ndarray):
         scan = replace(scan, pixels=np.require(scan.pixels, requirements=["C", "W"]))
@@ -55,6 +55,11 @@ def read_scan(
 def imread(path: PathLike | Sequence[PathLike], *, axes: str | None = None, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     """The pixels of `read_scan`: (H, W) or (H, W, C), and volumes with Z first."""
     return read_scan(path, axes=axes, max_pixels=max_pixels).pixels
+
+
+def _raised_by_us(error: Exception) -> bool:
+    *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+    return frame.f_globals.get("__package__") == __package__
 
 
 def format_name(kind: str | None) -> str:
