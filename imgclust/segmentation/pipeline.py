@@ -1,0 +1,134 @@
+"""`segment`, and its steps as plain functions, which tiled runs call too.
+
+1. `sample_block` on each block, then `summarise`: the statistics that all blocks share.
+2. `segment_block` on each block: its pieces, and a small graph of them.
+3. `label_pieces` on all those graphs: for each block, a table from piece to label.
+"""
+
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from imgclust._threads import thread_map
+from imgclust.scan import ChannelAxis, as_scan
+from imgclust.segmentation.atoms import find_atoms, gather_atoms, relabel
+from imgclust.segmentation.background import find_background
+from imgclust.segmentation.blocks import Box, Grid, make_grid, read_box
+from imgclust.segmentation.evidence import make_setting
+from imgclust.segmentation.features import make_field
+from imgclust.segmentation.graph import describe
+from imgclust.segmentation.merge import Merger, Rule
+from imgclust.segmentation.rule import analytic_cost
+from imgclust.segmentation.seams import Part, join_parts, make_part
+from imgclust.segmentation.statistics import Statistics, sample_block, summarise
+
+BLOCK_LIMITS = (-4.0, -4.0, -3.0, -3.0, -2.0, -2.0, -1.5, -1.0)  # the cost below which each round in a block merges
+IMAGE_LIMITS = (-4.0, -3.0, -3.0, -2.0, -2.0, -1.0, -1.0, -0.5)  # and each round over the whole image
+LIMIT_STEP = 0.5
+COST_PER_DOUBLING = 1.5  # of detail
+DETAIL_RANGE = (1 / 64, 64)
+
+
+class Plan(NamedTuple):
+    """What every step shares. Small, and can be pickled."""
+
+    grid: Grid
+    statistics: Statistics
+    detail: float = 1.0
+    n_regions: int | None = None
+    rule: Rule = analytic_cost
+
+    @property
+    def limit(self) -> float:
+        """The cost below which borders go."""
+        return -COST_PER_DOUBLING * math.log2(self.detail)
+
+
+def segment(
+    image: Any,
+    *,
+    channel_axis: ChannelAxis = "auto",
+    spacing: Any = None,
+    mask: Any = None,
+    detail: float = 1.0,
+    n_regions: int | None = None,
+) -> np.ndarray:
+    """Split a 2-D or 3-D image into regions, and return int32 labels of its spatial shape.
+
+    0 is the background, if there is one, and every pixel left out: False in `mask`, NaN, padding or fully
+    transparent. Objects count from 1. `detail` above 1 keeps fainter borders, and below 1 drops more; 2 and 0.5
+    are clear steps. `n_regions` asks instead for that many regions, the background among them.
+    """
+    scan = as_scan(image, channel_axis, spacing)
+    check_options(scan.spatial_shape, mask, detail, n_regions)
+    mask = None if mask is None else np.asarray(mask)
+    grid = make_grid(scan.spatial_shape, scan.spacing)
+    boxes = grid.boxes()
+    samples = thread_map(lambda box: sample_block(*read_box(scan, box, mask), grid), boxes)
+    plan = Plan(grid, summarise(samples, scan.rgb), detail, n_regions)
+    labels = np.empty(grid.shape, np.int32)
+
+    def work(box: Box) -> Part:
+        labels[box], part = segment_block(*read_box(scan, grid.window(box), mask), box, plan)
+        return part
+
+    def paint(block: tuple[Box, np.ndarray]) -> None:
+        labels[block[0]] = block[1].take(labels[block[0]])
+
+    parts = thread_map(work, boxes)
+    while finer := finer_plan(plan, sum(len(part.graph.regions) for part in parts)):
+        plan = finer
+        parts = thread_map(work, boxes)
+    thread_map(paint, zip(boxes, label_pieces(parts, plan), strict=True))
+    return labels
+
+
+def check_options(shape: tuple[int, ...], mask: Any, detail: float, n_regions: int | None) -> None:
+    if mask is not None and np.shape(mask) != shape:
+        raise ValueError(f"the mask has shape {np.shape(mask)}, but the image has {shape}")
+    if not isinstance(detail, Real) or not DETAIL_RANGE[0] <= detail <= DETAIL_RANGE[1]:
+        raise ValueError(f"detail must be from 1/64 to 64, not {detail}")
+    if n_regions is not None and (not isinstance(n_regions, Integral) or n_regions < 1):
+        raise ValueError(f"the number of regions must be a whole number from 1 up, not {n_regions}")
+
+
+def finer_plan(plan: Plan, pieces: int) -> Plan | None:
+    """A plan to run the blocks again with, if they left too few pieces for `n_regions` and could leave more."""
+    if plan.n_regions is None or pieces >= plan.n_regions or plan.statistics.drawn or plan.detail > DETAIL_RANGE[1]:
+        return None
+    return plan._replace(detail=plan.detail * 4)
+
+
+def segment_block(samples: np.ndarray, valid: np.ndarray, box: Box, plan: Plan) -> tuple[np.ndarray, Part]:
+    """A block's pieces (from 1; 0 where left out) and their graph, from `read_box` of `plan.grid.window(box)`."""
+    field = make_field(samples, valid, box, plan.grid, plan.statistics)
+    labels, count = find_atoms(field, plan.statistics.drawn)
+    if plan.statistics.drawn:
+        graph = describe(field, labels, count)
+    else:
+        count = gather_atoms(field, labels, count)
+        merger = Merger(describe(field, labels, count), make_setting(plan.grid, plan.statistics), plan.rule)
+        merger.run(min(limit, plan.limit) for limit in BLOCK_LIMITS)
+        relabel(labels, merger.owner)
+        graph = merger.graph
+    pieces = labels.reshape(field.layout.shape)[field.layout.core] + 1
+    return pieces.reshape(pieces.shape[-len(box) :]), make_part(field, labels, graph, plan.grid)
+
+
+def label_pieces(parts: Iterable[Part], plan: Plan) -> list[np.ndarray]:
+    """Merge the pieces of all blocks, given in order. Block i's labels are `tables[i][pieces]`."""
+    graph, starts = join_parts(parts, plan.grid)
+    merger = Merger(graph, make_setting(plan.grid, plan.statistics), plan.rule)
+    del graph
+    merger.run([*(limit for limit in IMAGE_LIMITS if limit < plan.limit), min(plan.limit, 0)], plan.n_regions or 1)
+    limit = min(plan.limit, 0)
+    while merger.graph.ends.size and (len(merger) > plan.n_regions if plan.n_regions else limit < plan.limit):
+        merger.update_costs()
+        limit = max(limit, LIMIT_STEP * math.floor(merger.graph.costs.min() / LIMIT_STEP)) + LIMIT_STEP
+        merger.run([limit if plan.n_regions else min(limit, plan.limit)], plan.n_regions or 1)
+    objects = ~find_background(merger.graph, pockets=plan.n_regions is None)
+    labels = (np.cumsum(objects) * objects).astype(np.int32)[merger.owner]
+    return [np.concatenate([np.zeros(1, np.int32), table]) for table in np.split(labels, starts[1:-1])]
