@@ -10,6 +10,9 @@ VECTORISE = {"reassoc", "contract", "nsz"}
 # Relative allowance for rounding where distances tie, so that rescaling the data changes nothing.
 SLACK = 1e-9
 
+# With VERI's kissing balls, a link's squared length is at most this times either end's squared nearest distance.
+BALLS_REACH = 4 * (1 + SLACK)
+
 
 @inline
 def squared(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
@@ -17,6 +20,8 @@ def squared(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
     p, q = np.uint64(i), np.uint64(j)  # unsigned indices need no check for wrapping
     if a.shape[1] == 2:
         return (a[p, 0] - b[q, 0]) ** 2 + (a[p, 1] - b[q, 1]) ** 2
+    if a.shape[1] == 1:
+        return (a[p, 0] - b[q, 0]) ** 2
     if a.shape[1] == 3:
         return (a[p, 0] - b[q, 0]) ** 2 + (a[p, 1] - b[q, 1]) ** 2 + (a[p, 2] - b[q, 2]) ** 2
     total = 0.0

@@ -107,3 +107,12 @@ def cluster_count(n_clusters: Any, points: np.ndarray) -> int:
     if whole_number("n_clusters", n_clusters) > len(points):
         raise ValueError(f"cannot make {n_clusters} clusters of fewer points (n_samples={len(points)})")
     return int(n_clusters)
+
+
+def number_clusters(groups: np.ndarray) -> np.ndarray:
+    """Renumber groups from 0 in order of first member. Outliers, marked -1, stay so."""
+    first = np.full(groups.max() + 2, len(groups))
+    np.minimum.at(first, groups, np.arange(len(groups)))
+    numbers = np.full(len(first), -1, np.int32)
+    numbers[np.argsort(first[:-1])] = np.arange(len(first) - 1)
+    return numbers[groups]
