@@ -1,0 +1,76 @@
+"""The `segment` command's options."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from imgclust.cli.command import UsageError, make_parser, positive_float, positive_int, run
+
+DESCRIPTION = """Split scans into regions, with nothing to tune.
+
+Reads PNG, JPEG, TIFF, DICOM, NIfTI, Zarr, WebP, BMP and GIF. For each input NAME it writes
+NAME.labels.EXT, NAME.classes.EXT, NAME.overlay.png and NAME.regions.csv."""
+EXAMPLES = """
+    segment scan.png                          outputs go beside the input
+    segment plate/ -o out --skip-existing     a folder; run it again to resume
+    segment ct/ -o out                        a folder of DICOM slices is one volume
+    segment stack.tif --axes ZYX --spacing 2,0.5,0.5um
+    segment cells.tif --detail 2 --geojson    fainter borders, and outlines for QuPath
+    segment slide.ome.zarr                    larger than memory, tile by tile
+"""
+_STEPS = re.compile(r"([-+.,\d]+(?:e[-+]?[.,\d]+)*)(nm|um|mm|cm|m)?")
+
+
+class _Spacing(argparse.Action):
+    """Takes 2,0.5,0.5 or 2 0.5 0.5, and gives back any inputs that follow."""
+
+    def __call__(self, parser: Any, args: argparse.Namespace, values: Any, option: str | None = None) -> None:
+        args.spacing = []
+        while values and (match := _STEPS.fullmatch(values[0])):
+            try:
+                args.spacing += map(positive_float, match[1].strip(",").split(","))
+            except argparse.ArgumentTypeError as error:
+                parser.error(f"argument --spacing: {error}")
+            args.unit = match[2] or args.unit
+            del values[0]
+        if not 1 <= len(args.spacing) <= 3:
+            parser.error("argument --spacing: expected 1 to 3 numbers, such as 2,0.5,0.5 or 0.65um")
+        args.inputs = [*(args.inputs or []), *values]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = make_parser("segment", DESCRIPTION, EXAMPLES, batch=True, images=True)
+    parser.usage = "segment [options] INPUT..."
+    parser.set_defaults(unit=None)
+    add = parser.add_argument
+    add("inputs", nargs="*", action="extend", metavar="INPUT", help="images, or folders of them")
+    add("-o", "--output", type=Path, metavar="DIR", help="where to write (default: beside each input)")
+    steer = parser.add_mutually_exclusive_group().add_argument
+    steer("--detail", type=positive_float, default=1.0, metavar="X", help="above 1 for more regions, below for fewer")
+    steer("--regions", type=positive_int, metavar="N", help="merge until N regions are left, the background included")
+    steer("--raw", action="store_true", help="plain VERI on the (colour, x, y) points, with no merging")
+    add("--classes", type=positive_int, metavar="K", help="group the regions into K classes (default: found)")
+    add("--mask", type=Path, metavar="FILE", help="segment only where this image is not 0")
+    add(
+        "--spacing",
+        nargs="+",
+        action=_Spacing,
+        metavar="STEP",
+        help="pixel size as S, Y,X or Z,Y,X; in the file's unit, or end with nm, um, mm, cm or m",
+    )
+    add("--geojson", action="store_true", help="also write the outlines as NAME.regions.geojson, for QuPath")
+    return run(parser, _body, argv)
+
+
+def _body(args: argparse.Namespace) -> int:
+    if not args.inputs:
+        raise UsageError("the following arguments are required: INPUT")
+    if not 1 / 64 <= args.detail <= 64:
+        raise UsageError("--detail must be from 1/64 to 64")
+    if "-" in (*args.inputs, str(args.output)):
+        raise UsageError("segment reads and writes files, not standard input or output")
+    from imgclust.cli.segment_jobs import segment_all
+
+    return segment_all(args)
