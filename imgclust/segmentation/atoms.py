@@ -10,7 +10,7 @@ OUTSIDE = -1  # the label of a pixel that is not the block's, or holds no data
 COLOUR_UNIT = 0.1  # the change of colour, in units of the noise, that counts as far as one pixel
 DRAWN_COLOUR_UNIT = 1e-4
 REACH = 2.0  # VERI looks for a nearest neighbour no farther than this
-WARD_LIMITS = (2.0, 5.0, 10.0, 10.0)  # one for each round, in units of the noise's variance
+WARD_LIMITS = (4.0, 8.0, 10.0)  # one for each round, in units of the noise's variance
 SLOPE_ALLOWANCE = 0.3  # on a slope, this share of the gradient counts as noise
 
 

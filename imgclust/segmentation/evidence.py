@@ -196,17 +196,17 @@ def _profile(
 def gather_terms(
     graph: g.Graph, means: np.ndarray, profiles: np.ndarray, chosen: np.ndarray, setting: Setting
 ) -> np.ndarray:
-    """A row of TERMS for each chosen border."""
+    """A column of TERMS for each chosen border."""
     regions, borders, table = graph.regions, graph.borders, setting.histogram
-    out = np.empty((chosen.size, len(TERMS)), np.float32)
+    out = np.empty((len(TERMS), chosen.size), np.float32)
     for row in range(chosen.size):
         border = np.uint64(chosen[row])
         a, b = graph.ends[border, 0], graph.ends[border, 1]
         flipped = regions[a, g.PIXELS] > regions[b, g.PIXELS]
         a, b = (b, a) if flipped else (a, b)
         for term in range(PER_REGION):
-            out[row, term] = profiles[a, term]
-            out[row, PER_REGION + term] = profiles[b, term]
+            out[term, row] = profiles[a, term]
+            out[PER_REGION + term, row] = profiles[b, term]
         length = borders[border, g.LENGTH]
         share = 1 / length
         small, large, difference = means[a, g.COLOUR], means[b, g.COLOUR], _difference(means, a, b)
@@ -241,7 +241,7 @@ def gather_terms(
             _size(profiles[a, PER_REGION + 1] + profiles[b, PER_REGION + 1]),
         )
         for term in range(len(BORDER_TERMS)):
-            out[row, 2 * PER_REGION + term] = terms[term]
+            out[2 * PER_REGION + term, row] = terms[term]
         for term in range(len(IMAGE_TERMS)):
-            out[row, 2 * PER_REGION + len(BORDER_TERMS) + term] = setting.terms[term]
+            out[2 * PER_REGION + len(BORDER_TERMS) + term, row] = setting.terms[term]
     return out

@@ -1,6 +1,6 @@
 """Merging regions in rounds, cheapest borders first."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -8,11 +8,10 @@ from imgclust._jit import kernel
 from imgclust._unionfind import number_sets, union
 from imgclust.segmentation.evidence import Setting, gather_terms, profile_regions
 from imgclust.segmentation.graph import PIXELS, SEAM, STEP, Graph, contract
-
-Rule = Callable[[np.ndarray], np.ndarray]  # rows of terms to costs
+from imgclust.segmentation.rule import Rule
 
 MUCH_LARGER = 3  # a region need not wait to be chosen by a neighbour this many times its size
-BATCH = 4096  # borders whose terms are held at once
+BATCH = 500  # borders whose terms are held at once
 DRAWN_COST = 100.0  # lifts a drawing's borders above any cost that detail reaches
 
 
@@ -61,7 +60,7 @@ class Merger:
 
     def price(self, borders: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """The costs of these borders. Fitting overrides this to watch the decisions."""
-        return self.rule(terms)
+        return self.rule.costs(terms)
 
 
 @kernel

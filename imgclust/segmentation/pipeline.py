@@ -6,7 +6,7 @@
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -17,11 +17,11 @@ from imgclust.scan import ChannelAxis, as_scan
 from imgclust.segmentation.atoms import find_atoms, gather_atoms, relabel
 from imgclust.segmentation.background import find_background
 from imgclust.segmentation.blocks import Box, Grid, make_grid, read_box
-from imgclust.segmentation.evidence import make_setting
+from imgclust.segmentation.evidence import Setting, make_setting
 from imgclust.segmentation.features import make_field
-from imgclust.segmentation.graph import describe
-from imgclust.segmentation.merge import Merger, Rule
-from imgclust.segmentation.rule import analytic_cost
+from imgclust.segmentation.graph import Graph, describe
+from imgclust.segmentation.merge import Merger
+from imgclust.segmentation.rule import fitted_rule
 from imgclust.segmentation.seams import Part, join_parts, make_part
 from imgclust.segmentation.statistics import Statistics, sample_block, summarise
 
@@ -31,6 +31,9 @@ LIMIT_STEP = 0.5
 COST_PER_DOUBLING = 1.5  # of detail
 DETAIL_RANGE = (1 / 64, 64)
 
+# Fitting passes its own, to try other rules and to watch them. The array is the block's labels, if in a block.
+MakeMerger = Callable[[Graph, Setting, np.ndarray | None], Merger]
+
 
 class Plan(NamedTuple):
     """What every step shares. Small, and can be pickled."""
@@ -39,7 +42,6 @@ class Plan(NamedTuple):
     statistics: Statistics
     detail: float = 1.0
     n_regions: int | None = None
-    rule: Rule = analytic_cost
 
     @property
     def limit(self) -> float:
@@ -102,26 +104,32 @@ def finer_plan(plan: Plan, pieces: int) -> Plan | None:
     return plan._replace(detail=plan.detail * 4)
 
 
-def segment_block(samples: np.ndarray, valid: np.ndarray, box: Box, plan: Plan) -> tuple[np.ndarray, Part]:
+def _merger(graph: Graph, setting: Setting, pieces: np.ndarray | None) -> Merger:
+    return Merger(graph, setting, fitted_rule())
+
+
+def segment_block(
+    samples: np.ndarray, valid: np.ndarray, box: Box, plan: Plan, make_merger: MakeMerger = _merger
+) -> tuple[np.ndarray, Part]:
     """A block's pieces (from 1; 0 where left out) and their graph, from `read_box` of `plan.grid.window(box)`."""
     field = make_field(samples, valid, box, plan.grid, plan.statistics)
     labels, count = find_atoms(field, plan.statistics.drawn)
+    core = labels.reshape(field.layout.shape)[field.layout.core]
     if plan.statistics.drawn:
         graph = describe(field, labels, count)
     else:
         count = gather_atoms(field, labels, count)
-        merger = Merger(describe(field, labels, count), make_setting(plan.grid, plan.statistics), plan.rule)
+        merger = make_merger(describe(field, labels, count), make_setting(plan.grid, plan.statistics), core)
         merger.run(min(limit, plan.limit) for limit in BLOCK_LIMITS)
         relabel(labels, merger.owner)
         graph = merger.graph
-    pieces = labels.reshape(field.layout.shape)[field.layout.core] + 1
-    return pieces.reshape(pieces.shape[-len(box) :]), make_part(field, labels, graph, plan.grid)
+    return core.reshape(core.shape[-len(box) :]) + 1, make_part(field, labels, graph, plan.grid)
 
 
-def label_pieces(parts: Iterable[Part], plan: Plan) -> list[np.ndarray]:
+def label_pieces(parts: Iterable[Part], plan: Plan, make_merger: MakeMerger = _merger) -> list[np.ndarray]:
     """Merge the pieces of all blocks, given in order. Block i's labels are `tables[i][pieces]`."""
     graph, starts = join_parts(parts, plan.grid)
-    merger = Merger(graph, make_setting(plan.grid, plan.statistics), plan.rule)
+    merger = make_merger(graph, make_setting(plan.grid, plan.statistics), None)
     del graph
     merger.run([*(limit for limit in IMAGE_LIMITS if limit < plan.limit), min(plan.limit, 0)], plan.n_regions or 1)
     limit = min(plan.limit, 0)

@@ -1,0 +1,340 @@
+"""Generated scans with known truth, for fitting and benchmarking the merge rule.
+
+Each kind draws a scene and its labels. `make` then images it with random blur, shading, noise and depth.
+"""
+
+import string
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from scipy import fft, ndimage
+from scipy.spatial import cKDTree
+
+
+class Case(NamedTuple):
+    image: np.ndarray
+    truth: np.ndarray  # 0 is the backdrop, and -1 is not labelled
+    spacing: tuple[float, ...] | None = None
+
+
+class Scene(NamedTuple):
+    values: np.ndarray  # channels last
+    truth: np.ndarray
+    contrast: float  # the faintest that should be found; noise is set against it
+    blank: np.ndarray | None = None  # set to zero after imaging, as by skull stripping
+    window: tuple[float, float] | None = None
+
+
+class Canvas:
+    """Random numbers and fields on a grid. Lengths are in the final image's pixels, `zoom` grid steps each."""
+
+    def __init__(self, seed: int, shape: tuple[int, ...]) -> None:
+        self.random = np.random.default_rng(seed)
+        self.ndim, self.size = len(shape), min(shape)
+        self.zoom = 2 if self.ndim == 2 else 1
+        self.shape = tuple(side * self.zoom for side in shape)
+        self.points = np.moveaxis(np.indices(self.shape, np.float32), 0, -1) / self.zoom
+        self.extent = np.array(shape)
+
+    def even(self, low: float, high: float) -> float:
+        return float(self.random.uniform(low, high))
+
+    def scale(self, low: float, high: float) -> float:
+        return float(np.exp(self.even(np.log(low), np.log(high))))
+
+    def chance(self, probability: float) -> bool:
+        return self.even(0, 1) < probability
+
+    def field(self, size: float, ring: bool = False) -> np.ndarray:
+        """Smooth noise of unit variance; with `ring`, of one wavelength, which makes folds."""
+        axes = [*(fft.fftfreq(side) for side in self.shape[:-1]), fft.rfftfreq(self.shape[-1])]
+        turns = sum((2 * np.pi * size * self.zoom * axis).astype(np.float32) ** 2 for axis in np.ix_(*axes))
+        gain = np.exp(-np.minimum(turns, 60) / 2) * (turns**2 if ring else turns > 0)
+        noise = fft.irfftn(fft.rfftn(self.random.standard_normal(self.shape, np.float32)) * gain, self.shape)
+        return noise / noise.std()
+
+    def blur(self, values: np.ndarray, size: float) -> np.ndarray:
+        return ndimage.gaussian_filter(values.astype(np.float32), size * self.zoom, axes=range(self.ndim), truncate=3)
+
+    def depth(self, inside: np.ndarray) -> np.ndarray:
+        return ndimage.distance_transform_edt(inside) / self.zoom
+
+    def warped(self, size: float, amount: float) -> np.ndarray:
+        return self.points + amount * np.stack([self.field(size) for _ in self.shape], -1)
+
+    def place(self, margin: float = 0.0) -> np.ndarray:
+        return self.random.uniform(margin, 1 - margin, self.ndim) * self.extent
+
+    def ellipse(
+        self, points: np.ndarray, centre: np.ndarray, radius: float, stretch: float
+    ) -> tuple[tuple, np.ndarray]:
+        """A box around a randomly turned ellipse, and in it the distance from the centre, 1 at the outline."""
+        reach = 1.4 * radius * stretch + 3
+        box = tuple(
+            slice(max(int((at - reach) * self.zoom), 0), max(int((at + reach) * self.zoom), 0)) for at in centre
+        )
+        turn = np.linalg.qr(self.random.normal(size=(self.ndim, self.ndim)))[0]
+        radii = radius * np.array([stretch, 1 / stretch, 1][: self.ndim])
+        return box, np.linalg.norm((points[box] - centre) @ (turn / radii), axis=-1)
+
+    def oval(self, fill: float) -> np.ndarray:
+        """The distance from the middle, 1 at the outline of a head or trunk."""
+        radii = self.extent / 2 * fill * self.random.uniform(0.85, 1, self.ndim)
+        return np.linalg.norm((self.points - self.extent / 2) / radii, axis=-1) + 0.025 * self.field(self.size / 8)
+
+
+def nuclei(c: Canvas) -> Scene:
+    """Round or rod-like objects, often touching: glowing on black, or stained in tissue."""
+    radius = c.scale(3.5, 22 if c.ndim == 2 else 9)
+    stretch = c.even(1.8, 3) if c.chance(0.12) else c.even(1.05, 1.45)
+    count = int(np.clip(c.scale(0.01, 0.6) * c.extent.prod() / (1.7 * radius) ** c.ndim, 2, 200))
+    points, clumping = c.warped(radius * 0.7, radius * c.even(0, 0.09)), c.even(0, 0.7)
+    truth, distance = np.zeros(c.shape, int), np.ones(c.shape)
+    placed: list[tuple[np.ndarray, float]] = []
+    for _ in range(count):
+        size, centre = radius * c.scale(0.7, 1.3), c.place()
+        if placed and c.chance(clumping):
+            other, other_size = placed[c.random.integers(len(placed))]
+            heading = c.random.normal(size=c.ndim)
+            centre = other + heading / np.linalg.norm(heading) * (size + other_size) * c.even(0.78, 1.05)
+        if all(np.linalg.norm(centre - other) > 0.75 * (size + other_size) for other, other_size in placed):
+            placed.append((centre, size))
+            box, here = c.ellipse(points, centre, size, c.even((1 + stretch) / 2, stretch))
+            truth[box][here < distance[box]] = len(placed)
+            distance[box] = np.minimum(distance[box], here)
+    brightness = np.exp(c.random.normal(0, c.even(0.03, 0.65), len(placed) + 1))
+    brightness[0] = 0
+    values = brightness[truth] * (1 - c.even(-0.3, 0.6) * distance ** c.even(2, 4))
+    values *= np.exp(c.scale(0.02, 0.28) * c.field(c.scale(0.7, max(radius / 4, 1))))
+    if c.chance(0.35):  # nucleoli or foci
+        values *= 1 + c.even(-0.6, 1.2) * (c.field(max(radius / 7, 0.8)) > c.even(1.4, 2.2))
+    faintest = float(np.quantile(brightness[1:], 0.1))
+    values += c.even(0, 0.5) * c.blur(values, radius * c.even(0.3, 1))
+    stroma = c.field(c.scale(1, 5)) + c.field(c.scale(4, 20))
+    if c.chance(0.3):
+        stroma = np.clip(stroma + c.even(0, 2.5), 0, 3) / 3
+        stains = np.array([[0.65, 0.7, 0.29], [0.07, 0.99, 0.11]]) + c.random.uniform(0, 0.3, (2, 3))
+        amounts = np.stack([values**0.6 + 0.15 * stroma, stroma * c.even(0.1, 0.7)], -1)
+        return Scene(np.exp(-c.even(0.6, 1.4) * amounts @ stains), truth, 0.15)
+    values += faintest * c.scale(0.003, 0.09) * stroma + c.even(0, 0.3)
+    return Scene(values[..., None], truth, faintest * 0.7)
+
+
+def _writing(c: Canvas, height: float, printed: bool) -> np.ndarray:
+    page = Image.new("L", c.shape[::-1])
+    draw, height = ImageDraw.Draw(page), height * c.zoom
+    font, pen = ImageFont.load_default(height), max(2, round(height * c.even(0.05, 0.14)))
+    bold = int(height * c.even(0, 0.045))
+    for y in np.arange(c.even(0, 0.4) * c.shape[0], c.even(0.6, 1) * c.shape[0], height * c.even(1.1, 2.2)):
+        x = c.even(0, 2) * height
+        if printed:
+            text = "".join(c.random.choice(list(string.ascii_lowercase * 2 + "ABEHMRSW,.;" + " " * 10), 80))
+            draw.text((x, y), text, 255, font, stroke_width=bold)
+        while not printed and x < c.shape[1]:
+            steps = int(c.even(30, 200))
+            wiggle = ndimage.gaussian_filter1d(c.random.normal(size=(steps, 2)), 3, axis=0) * height
+            path = wiggle * (0.6, 0.9) + np.stack([x + np.arange(steps) * height / 40, np.full(steps, y)], 1)
+            draw.line(path.ravel().tolist(), 255, pen, "curve")
+            x += height * (steps / 40 + c.even(0.5, 1.2))
+    return np.array(page) > 127
+
+
+def page(c: Canvas) -> Scene:
+    """Print or handwriting, with fading, stains and show-through."""
+    height, printed = c.scale(13, 60), c.chance(0.55)
+    ink = _writing(c, height, printed)
+    density = ink * np.exp(c.even(0, 0.3) * c.field(c.scale(3, 40)) + c.even(0, 0.2) * c.field(1))
+    dirt = c.scale(0.003, 0.05) * c.field(c.scale(0.6, 3)) + c.scale(0.005, 0.1) * c.field(c.scale(8, 40))
+    if c.chance(0.4):
+        dirt += c.even(0.08, 0.35) * c.blur(_writing(c, height, printed)[:, ::-1], c.even(0.8, 2.5))
+    if c.chance(0.3):
+        dirt += c.even(0.1, 0.4) * c.blur(c.field(c.scale(8, 40)) > c.even(0.5, 2), c.even(1.5, 6))
+    tints = c.random.uniform(0.7, 1.3, (2, 3)) if c.chance(0.3) else np.ones((2, 1))
+    strength = c.scale(0.3, 2)
+    values = np.exp(-strength * np.stack([density, dirt], -1) @ tints)
+    return Scene(values, ink.astype(int), 0.45 * (1 - np.exp(-strength)))
+
+
+def brain(c: Canvas) -> Scene:
+    """Folded grey and white matter with fluid, nuclei and lesions, under any MR weighting, stripped or in a head."""
+    fill = c.even(0.65, 0.9) if c.ndim == 2 else c.even(0.9, 1.8)
+    oval, cortex = c.oval(fill), c.even(2.2, 5.5)
+    radius = c.size / 2 * fill
+    depth = (1 - oval) * radius
+    folds = c.field(cortex * c.even(2, 3), ring=True)
+    sulcus_depth = radius * c.even(0.15, 0.4) * (1 + 0.4 * c.field(12))
+    sulci = (np.abs(folds) < c.even(0.07, 0.2)) & (depth < sulcus_depth) & (c.field(8) > -0.9)
+    under = c.depth(~(sulci | (depth < 0)))
+    truth = np.where(under > cortex * np.exp(0.28 * c.field(c.even(2, 5))), 3, 2)
+    truth[sulci & (c.field(5) > c.even(-1.5, 0.7)) | (depth < c.even(0, 2.5))] = 1
+    points = c.warped(6, c.even(0.5, 2))
+    for tissue, count, size, stretch in ((2, 4, 0.13, 1.5), (1, 3, 0.11, 2.2), (4, 3 * c.chance(0.3), 0.07, 1.2)):
+        for _ in range(c.random.integers(count + 1)):
+            box, here = c.ellipse(points, c.place(0.36), radius * size * c.scale(0.5, 1.4), c.even(1, stretch))
+            truth[box][here < 1] = tissue
+    truth[depth < 0] = 0
+    stripped = c.chance(0.5)
+    if not stripped:
+        bone, scalp = c.even(3, 7), c.even(3, 8)
+        truth[(depth < 0) & (depth > -bone - scalp)] = 6
+        truth[(depth < 0) & (depth > -bone + 0.7 * c.field(6))] = 5
+    weightings = np.array([[0.25, 0.68, 1, 0.55], [1.7, 1, 0.72, 1.4], [0.2, 1, 0.75, 1.5], [1.25, 1, 0.8, 1.2]])
+    chosen = c.random.choice(4, 1 + 2 * c.chance(0.1), replace=False, p=[0.6, 0.2, 0.1, 0.1])
+    levels = np.array([[0, *row, 0.12, c.even(0.7, 1.5)] for row in weightings[chosen]]).T
+    levels *= c.random.uniform(0.94, 1.06, levels.shape)
+    contrast = float(np.abs(levels[2] - levels[3]).max())
+    texture = c.even(0, 0.14) * c.field(c.scale(1.5, 8)) + (truth == 6) * c.even(0, 0.8) * c.field(1.5)
+    values = c.blur(levels[truth], c.even(0.2, 0.9)) + (contrast * texture * (truth > 0))[..., None]
+    return Scene(values, truth, contrast * 0.8, truth == 0 if stripped and c.chance(0.7) else None)
+
+
+def trunk(c: Canvas) -> Scene:
+    """CT in Hounsfield units: fat, muscle, organs, lesions, lungs, vessels and bone, raw or windowed."""
+    oval, points = c.oval(c.even(0.8, 1.15)), c.warped(c.size / 14, c.size * c.even(0.004, 0.02))
+    levels, grain = [-1000.0, -100.0, 45.0, c.even(500, 1400)], [0.0, c.even(0, 8), c.even(0, 6), c.even(0, 150)]
+    head = c.chance(0.35)
+    truth = np.where(oval < 1, 2 if head else 1, 0)
+    inner = c.even(0.78, 0.93)
+    truth[oval < inner + (0 if head else 0.03 * c.field(5))] = 3 if head else 2
+    cavity = oval < inner - c.even(0.05, 0.14)
+    truth[cavity] = 2 if head else 1
+
+    def add(size: float, stretch: float, level: Callable[[float], float], texture: float) -> tuple[tuple, np.ndarray]:
+        centre = c.place(0.22)
+        box, here = c.ellipse(points, centre, max(size * c.size, 2), c.even(1, stretch))
+        levels.append(level(levels[truth[tuple((centre * c.zoom).astype(int))]]))
+        grain.append(texture)
+        truth[box][(here < 1) & cavity[box]] = len(levels) - 1
+        return box, (here < 0.75) & cavity[box]
+
+    for _ in range(0 if head else c.random.integers(3, 9)):
+        add(c.scale(0.05, 0.2), 1.5, lambda under: c.random.choice([10, 50, 90, 130, 180]), c.even(0, 6))
+    for _ in range(0 if head else c.random.integers(3)):
+        box, core = add(c.scale(0.04, 0.2), 1.4, lambda under: -850, c.even(5, 40))
+        truth[box][core & (c.field(1.5)[box] > 2)] = 2
+    for _ in range(c.random.integers(3, 12)):
+        add(c.scale(0.015, 0.07), 2.2, lambda under: under + c.random.choice([-1, 1]) * c.scale(16, 120), 2)
+    for _ in range(0 if head else c.random.integers(5)):
+        box, core = add(c.scale(0.02, 0.07), 1.6, lambda under: c.even(400, 900), c.even(10, 100))
+        if core.sum() > 100 * c.zoom**2:
+            truth[box][core] = len(levels)
+            levels.append(c.even(150, 250))
+            grain.append(c.even(10, 40))
+    names, classes = np.unique(levels, return_inverse=True)
+    values = np.array(levels)[truth] + np.array(grain)[truth] * c.field(c.scale(0.8, 4))
+    window = (c.even(-200, -20), c.even(100, 400)) if c.chance(0.35) else None
+    return Scene(values[..., None], classes[truth], 35, window=window)
+
+
+def _tiles(c: Canvas, size: float) -> tuple[np.ndarray, np.ndarray]:
+    """A warped Voronoi diagram with tiles of mixed sizes, and the distance from its walls."""
+    seeds = np.array([c.place() for _ in range(int(np.clip(3 * c.extent.prod() / size**c.ndim, 8, 600)))])
+    crowding = c.field(size * 1.5)[tuple((seeds * c.zoom).astype(int).T)] * c.even(0, 2)
+    seeds = seeds[np.argsort(crowding + c.random.normal(size=len(seeds)))[: max(len(seeds) // 3, 3)]]
+    tiles = cKDTree(seeds).query(c.warped(size / 3, size * c.even(0.01, 0.12)))[1] + 1
+    return tiles, c.depth(ndimage.maximum_filter(tiles, 2) == ndimage.minimum_filter(tiles, 2))
+
+
+def cells(c: Canvas) -> Scene:
+    """Cells that fill the field, told apart only by their walls."""
+    tiles, depth = _tiles(c, c.scale(16, 60 if c.ndim == 2 else 28))
+    width = c.even(0.6, 2.2)
+    walls = np.exp(-((depth / width) ** 2) / 2) * np.exp(c.even(0.05, 0.35) * c.field(c.scale(2, 10)))
+    inside = c.random.normal(0, c.even(0, 0.12), tiles.max() + 1)[tiles] + c.scale(0.01, 0.16) * c.field(
+        c.scale(0.8, 3)
+    )
+    if c.chance(0.4):
+        inside += c.even(0.2, 0.7) * (c.field(c.scale(1, 3)) > c.even(1.5, 2.3))
+    return Scene((walls + inside + 0.3)[..., None], np.where(depth < width + 0.5, -1, tiles), 0.6)
+
+
+def patches(c: Canvas) -> Scene:
+    """Grains, pores or overlaid shapes of a few materials, in any number of channels."""
+    count = int(c.random.integers(2, 6))
+    if c.chance(0.3):
+        tiles = _tiles(c, c.scale(12, 70 if c.ndim == 2 else 30))[0]
+        truth = c.random.integers(count, size=tiles.max() + 1)[tiles]
+    elif c.chance(0.5):
+        size = c.scale(2.5, 16)
+        truth = np.zeros(c.shape, int)
+        for material in range(1, count):
+            truth[c.field(size) + 0.2 * c.field(size / 2.5) > c.even(0, 1.3)] = material
+    else:
+        truth, points = np.zeros(c.shape, int), c.warped(10, c.even(0, 3))
+        for _ in range(int(c.scale(1, 25))):
+            centre, size = c.place(0.1), c.scale(3, c.size / 3)
+            box, here = c.ellipse(points, centre, size, c.even(1, 2))
+            if c.chance(0.35):
+                here = (np.abs(c.points[box] - centre) / (size * c.random.uniform(0.4, 1, c.ndim))).max(-1)
+            truth[box][here < 1] = c.random.integers(1, count)
+    channels = c.random.choice([1, 2, 3, 4], p=[0.7, 0.05, 0.2, 0.05])
+    ladder = np.cumsum([c.scale(1, 5) for _ in range(count)])
+    levels = np.stack([c.random.permutation(ladder) for _ in range(channels)], 1)
+    grain = c.random.uniform(0, c.scale(0.005, 0.25), count)[truth] * c.field(c.scale(0.7, 3))
+    return Scene(levels[truth] + (grain + c.scale(0.005, 0.2) * c.field(c.scale(10, 40)))[..., None], truth, 1.0)
+
+
+def vessels(c: Canvas) -> Scene:
+    """Thin winding tubes or cracks."""
+    size = c.scale(8, 30 if c.ndim == 2 else 12)
+    near = sum((c.field(size) * size) ** 2 for _ in range(c.ndim - 1)) ** 0.5
+    truth = (near < c.even(0.8, 3) * np.exp(0.3 * c.field(size))) & (c.field(size) > c.even(-1.5, 0.3))
+    values = truth * np.exp(0.25 * c.field(size)) + c.scale(0.01, 0.3) * c.field(25) + c.scale(0.005, 0.08) * c.field(2)
+    return Scene(1 + values[..., None], truth.astype(int), 0.6)
+
+
+def empty(c: Canvas) -> Scene:
+    """Uneven light and nothing else."""
+    offsets = (c.points - c.place()) / c.size
+    light = [offsets @ c.random.normal(size=c.ndim), np.exp(-(offsets**2).sum(-1) * c.scale(1, 12)), c.field(50)]
+    values = light[c.random.integers(3)] * c.scale(0.02, 40)
+    return Scene(
+        np.repeat((values - values.min() + 1)[..., None], 1 + 2 * c.chance(0.2), -1), np.zeros(c.shape, int), 1
+    )
+
+
+KINDS = (nuclei, brain, page, trunk, patches, nuclei, brain, cells, trunk, patches, nuclei, page, vessels, empty)
+
+
+def make(seed: int) -> tuple[str, Case]:
+    """A scan of the kind that the seed picks. About one in six is a volume."""
+    kind = KINDS[seed % len(KINDS)]
+    random = np.random.default_rng([seed, 1])
+    volume = kind is not page and random.random() < 0.18
+    c = Canvas(seed, tuple(random.integers(44, 64, 3) if volume else random.integers(140, 280, 2)))
+    scene = kind(c)
+    values = c.blur(scene.values, c.even(0.3, 0.9) if c.chance(0.8) else c.even(0.05, 1.6))
+    if kind is not trunk:
+        values *= np.exp(c.scale(0.005, 0.09) * c.field(c.size / 4))[..., None]
+    spacing = None
+    kept = (slice(None, None, c.zoom),) * c.ndim
+    if volume and c.chance(0.5):
+        thickness = int(c.random.integers(2, 5))
+        values = ndimage.uniform_filter1d(values, thickness // 2 * 2 + 1, 0)
+        kept, spacing = (slice(None, None, thickness), *kept[1:]), (float(thickness), 1.0, 1.0)
+    values = _add_noise(c, values[kept], scene.contrast, rician=kind is brain, shot=kind not in (trunk, brain, page))
+    if scene.blank is not None:
+        values[scene.blank[kept]] = 0
+    if scene.window:
+        values = np.clip(values, *scene.window)
+    elif kind in (nuclei, page, vessels) and c.chance(0.25):
+        values = np.clip(values, np.quantile(values, c.even(0, 0.02)), np.quantile(values, c.even(0.96, 1)))
+    elif c.chance(0.05):
+        values[tuple(c.random.integers(values.shape[:-1]))] += np.ptp(values) * c.scale(1, 30)  # a hot pixel
+    step = min(np.ptp(values) / c.random.choice([60, 255, 255, 4000]), scene.contrast / 8)
+    image = np.rint((values - values.min()) / step).astype(np.float32)
+    return kind.__name__, Case(image[..., 0] if image.shape[-1] == 1 else image, scene.truth[kept], spacing)
+
+
+def _add_noise(c: Canvas, values: np.ndarray, contrast: float, rician: bool, shot: bool) -> np.ndarray:
+    grain = c.even(0.4, 1.1) if c.chance(0.45) else 0.0
+    noise = ndimage.gaussian_filter(c.random.normal(size=(2, *values.shape)), grain, axes=(-3, -2))
+    ratio = c.scale(0.003, 0.05) if c.chance(0.15) else c.scale(0.05, 0.33 if grain else 0.45)
+    noise *= contrast * ratio / noise.std()
+    if rician:
+        return np.hypot(values + noise[0], noise[1])
+    if shot and c.chance(0.5):
+        noise *= np.sqrt(np.maximum(values / np.quantile(np.abs(values), 0.9), 0.05))
+    return values + noise[0]
