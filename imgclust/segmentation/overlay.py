@@ -28,9 +28,11 @@ def overlay(labels: Any, image: Any, *, channel_axis: ChannelAxis = "auto", spac
     """
     scan = as_scan(image, channel_axis, spacing)
     checked = as_labels(labels, scan.spatial_shape)
-    if checked.ndim == 3:
-        return _montage(checked, scan)
-    return _draw(checked[None], to_display(scan)[None])[0]
+    if checked.ndim == 2:
+        return _draw(checked[None], to_display(scan)[None])[0]
+    depths = choose_slices(checked.max(axis=(1, 2)) > 0)
+    padding = None if scan.padding is None else scan.padding[depths]
+    return montage(checked[depths], replace(scan, pixels=scan.pixels[depths], padding=padding), depths)
 
 
 def _draw(labels: np.ndarray, shown: np.ndarray) -> np.ndarray:
@@ -45,14 +47,12 @@ def _draw(labels: np.ndarray, shown: np.ndarray) -> np.ndarray:
     return picture
 
 
-def _montage(labels: np.ndarray, scan: Scan) -> np.ndarray:
+def montage(labels: np.ndarray, scan: Scan, depths: np.ndarray) -> np.ndarray:
+    """The overlays of some slices on one sheet. `labels` and `scan` hold only those, and `depths` numbers them."""
     from PIL import Image, ImageDraw
 
-    depths = _choose_slices(labels)
-    padding = None if scan.padding is None else scan.padding[depths]
-    shown = to_display(replace(scan, pixels=scan.pixels[depths], padding=padding))
     ys, xs = _panel_grid(labels.shape[1:], (scan.spacing or (1, 1, 1))[1:])
-    panels = _draw(labels[np.ix_(depths, ys, xs)], shown[:, ys][:, :, xs])
+    panels = _draw(labels[:, ys][:, :, xs], to_display(scan)[:, ys][:, :, xs])
 
     height, width = len(ys) + GAP, len(xs) + GAP
     across = ceil(len(depths) / ceil(sqrt(len(depths) * width / height)))
@@ -64,11 +64,11 @@ def _montage(labels: np.ndarray, scan: Scan) -> np.ndarray:
     return np.array(sheet)
 
 
-def _choose_slices(labels: np.ndarray) -> np.ndarray:
-    if len(labels) <= SLICES:
-        return np.arange(len(labels))
-    filled = np.flatnonzero(labels.max(axis=(1, 2)))
-    depths = filled if len(filled) else np.arange(len(labels))
+def choose_slices(filled: np.ndarray) -> np.ndarray:
+    """The slices for a montage, given whether each of the volume's holds a region."""
+    if len(filled) <= SLICES:
+        return np.arange(len(filled))
+    depths = np.flatnonzero(filled) if filled.any() else np.arange(len(filled))
     return np.unique(depths[((np.arange(SLICES) + 0.5) * len(depths) / SLICES).astype(int)])
 
 

@@ -7,7 +7,7 @@ import shapely
 from shapely.geometry import shape
 
 from imgclust import measure
-from imgclust.segmentation.geojson import write_geojson
+from imgclust.segmentation.geojson import write_features, write_geojson
 from imgclust.segmentation.outlines import trace_outlines
 
 
@@ -69,6 +69,14 @@ def test_properties_hold_the_class_and_the_finite_measurements():
     first, second = (feature["properties"] for feature in features(labels, [[2, 4, np.nan]], labels + 1))
     assert (first["classification"], first["measurements"]["mean"]) == ({"name": "Class 2"}, 3)
     assert second["measurements"]["pixels"] == 1 and "mean" not in second["measurements"]
+
+
+def test_crops_give_the_features_of_the_whole():
+    labels = np.zeros((3, 8, 9), int)
+    labels[0, 1:3, 2:5], labels[1:, 5:, 6:8] = 1, 2
+    file = io.BytesIO()
+    write_features(file, [(labels[:1], (0, 0, 0)), (labels[1:, 4:, 5:], (1, 4, 5))], measure(labels, labels))
+    assert json.loads(file.getvalue())["features"] == features(labels)
 
 
 def test_no_regions():
