@@ -114,7 +114,7 @@ def _prepare_process(args: argparse.Namespace) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin beside ours
     if args.jobs:
-        os.environ["IMGCLUST_THREADS"] = str(args.jobs)
+        os.environ["IMGCLUST_THREADS"] = os.environ["DASK_NUM_WORKERS"] = str(args.jobs)
 
 
 def announce_compiling() -> None:

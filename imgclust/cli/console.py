@@ -70,7 +70,9 @@ def tidy_warnings() -> None:
     logging.lastResort = logging.NullHandler()
 
 
-def progress(items: Iterable[Item], total: int | None = None, unit: str = "file") -> Iterator[Item]:
+def progress(
+    items: Iterable[Item], total: int | None = None, unit: str = "file", step: str | None = None
+) -> Iterator[Item]:
     """Yield the items, and count them in a bar if standard error is a terminal."""
     if _quiet or not sys.stderr.isatty():
         yield from items
@@ -78,7 +80,9 @@ def progress(items: Iterable[Item], total: int | None = None, unit: str = "file"
     from tqdm import tqdm
 
     layout = "working: {elapsed}" if total == 1 else None
-    bar = tqdm(total=total, unit=unit, leave=False, delay=_BAR_DELAY, miniters=0, smoothing=0, bar_format=layout)
+    bar = tqdm(
+        desc=step, total=total, unit=unit, leave=False, delay=_BAR_DELAY, miniters=0, smoothing=0, bar_format=layout
+    )
     _bars.append(bar)
     try:
         for item in items:

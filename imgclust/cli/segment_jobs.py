@@ -8,7 +8,7 @@ from imgclust.cli import console
 from imgclust.cli.batch import Job, exit_status, outcomes_of
 from imgclust.cli.inputs import Source, find_images, kind_of
 from imgclust.cli.segment_work import work
-from imgclust.cli.staging import Staging, exists_message, identity
+from imgclust.cli.staging import Guard, Staging, exists_message
 from imgclust.io.labels import label_suffix
 from imgclust.io.table import holds_all, join_tables
 
@@ -34,7 +34,7 @@ def segment_all(args: Namespace) -> int:
     }
     if tables:
         read = [*masks, *(source.path for source in sources)]
-        with Staging(args.force, frozenset(filter(None, map(identity, read)))) as staging:
+        with Staging(args.force, Guard.of(read)) as staging:
             draft = staging.path(combined)
             join_tables(draft, tables)
             staging.force |= combined.is_file() and holds_all(draft, combined)  # a resumed batch only adds rows
@@ -43,12 +43,21 @@ def segment_all(args: Namespace) -> int:
 
 
 def _plan(source: Source, args: Namespace) -> Job:
-    suffix = label_suffix(kind_of(source.path), volume=bool(source.slices))
+    kind = kind_of(source.path)
+    suffix = label_suffix(kind, volume=bool(source.slices))
     maps = [source.output(f".{name}{suffix}", args.output) for name in ("labels", "classes")]
     if suffix == ".png":  # an earlier run may have needed 32 bits
         maps = [wide if not path.exists() and (wide := path.with_suffix(".tif")).exists() else path for path in maps]
     others = [".overlay.png", ".regions.csv"] + [".regions.geojson"] * args.geojson
-    return Job(source, (*maps, *(source.output(each, args.output) for each in others)))
+    return Job(source, (*maps, *(source.output(each, args.output) for each in others)), _is_tiled(source, kind, args))
+
+
+def _is_tiled(source: Source, kind: str | None, args: Namespace) -> bool:
+    if not args.scheduler or kind != "tiff":
+        return kind == "zarr"
+    from imgclust.io.tiff import is_large
+
+    return is_large(source.path)
 
 
 def _batch_folder(sources: list[Source], args: Namespace) -> Path | None:

@@ -6,10 +6,10 @@ import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import BinaryIO, NamedTuple, Self
 
 STDIO = Path("-")
 
@@ -17,25 +17,46 @@ _lock = threading.Lock()
 _open: set["Staging"] = set()
 
 
+class Guard(NamedTuple):
+    """What one run's stagings share."""
+
+    inputs: frozenset[tuple[int, int]]  # as `identity` gives them
+    prefix: str  # of its hidden folders
+
+    @classmethod
+    def of(cls, inputs: Iterable[Path]) -> "Guard":
+        return cls(frozenset(filter(None, map(identity, inputs))), f".imgclust-{os.urandom(4).hex()}-")
+
+    def refuse(self, output: Path) -> None:
+        if identity(output) in self.inputs:
+            raise ValueError(f"{output} is an input, and is never replaced")
+
+    def sweep(self, folders: Iterable[Path]) -> None:
+        """Delete the drafts of workers that died."""
+        for folder in folders:
+            for drafts in folder.glob(self.prefix + "*"):
+                shutil.rmtree(drafts, ignore_errors=True)
+
+
 class Staging:
     """One input's outputs. They are written in hidden folders, and all moved into place if the block ends well."""
 
-    def __init__(self, force: bool, inputs: frozenset[tuple[int, int]] = frozenset()) -> None:
+    def __init__(self, force: bool, guard: Guard) -> None:
         self.force = force
-        self.inputs = inputs  # as `identity` gives them
+        self.guard = guard
         self.drafts: dict[Path, Path] = {}
         self._folders: dict[Path, Path] = {}
         self._outdated: list[Path] = []
 
     def path(self, output: Path) -> Path:
         """Where to write the file or folder that will become `output`. It has the same name."""
-        refuse_input(output, self.inputs)
+        self.guard.refuse(output)
         folder = output.parent
         with _lock:
             if folder not in self._folders:
                 try:
                     folder.mkdir(parents=True, exist_ok=True)
-                    self._folders[folder] = Path(tempfile.mkdtemp(".part", ".imgclust-", folder))
+                    self._folders[folder] = Path(tempfile.mkdtemp(".part", self.guard.prefix, folder))
                 except OSError as error:
                     raise ValueError(f"cannot write in {folder}: {str(error.strerror).lower()}") from error
             self.drafts[output] = self._folders[folder] / output.name
@@ -104,11 +125,6 @@ def identity(path: Path) -> tuple[int, int] | None:
         status = path.stat()
         return status.st_dev, status.st_ino
     return None
-
-
-def refuse_input(output: Path, inputs: frozenset[tuple[int, int]]) -> None:
-    if identity(output) in inputs:
-        raise ValueError(f"{output} is an input, and is never replaced")
 
 
 def exists_message(output: Path) -> str:

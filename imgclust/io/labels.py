@@ -1,6 +1,7 @@
 """Writing label maps so that they lie exactly on their scan."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from imgclust.io.write import write_image
 from imgclust.scan import Scan
 
 _SUFFIXES = {"tiff": ".tif", "dicom": ".tif", "nifti": ".nii.gz", "zarr": ".zarr"}
-_UINT16 = np.iinfo(np.uint16).max
 
 
 def label_suffix(format: str | None, volume: bool) -> str:
@@ -16,17 +16,24 @@ def label_suffix(format: str | None, volume: bool) -> str:
     return ".nii.gz" if format == "dicom" and volume else _SUFFIXES.get(format or "", ".png")
 
 
-def narrow(labels: np.ndarray) -> np.ndarray:
+def label_dtype(largest: int) -> type:
     """16 bits, which every viewer reads, or 32 if the labels need them."""
-    return labels.astype(np.uint16 if labels.max() <= _UINT16 else np.int32, copy=False)
+    return np.uint16 if largest <= np.iinfo(np.uint16).max else np.int32
 
 
-def write_labels(path: Path, labels: np.ndarray, scan: Scan) -> None:
+def write_labels(path: Path, labels: Any, scan: Scan) -> None:
     """Write in the format that the extension names, with the scan's geometry and nothing else of its file."""
-    if path.name.endswith(".nii.gz"):
+    if path.suffix == ".png":
+        write_image(path, Scan(labels, "YX", scan.spacing, scan.unit), level=1)
+    elif path.suffix == ".tif":
+        from imgclust.io import tiff
+
+        tiff.write(path, Scan(labels, scan.axes.removesuffix("C"), scan.spacing, scan.unit, geometry=scan.geometry))
+    elif path.suffix == ".zarr":
+        from imgclust.io import ngff
+
+        ngff.write_labels(path, labels, scan)
+    else:
         from imgclust.io import nifti
 
         nifti.write_labels(path, labels, scan)
-    else:
-        axes = scan.axes.removesuffix("C")
-        write_image(path, Scan(labels, axes, scan.spacing, scan.unit, geometry=scan.geometry), level=1)

@@ -10,6 +10,7 @@ import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
+from imgclust._extras import has_dask_extra, need_dask_extra
 from imgclust.io.layout import MM_PER_UNIT, Request, arrange, is_placeholder, turn, unit_name, upright
 from imgclust.scan import Scan
 
@@ -17,16 +18,26 @@ _ORIENTATION_TAG = 274
 _RESOLUTION_MM = {RESUNIT.INCH: 25.4, RESUNIT.CENTIMETER: 10.0, RESUNIT.MILLIMETER: 1.0, RESUNIT.MICROMETER: 1e-3}
 _JPEG = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
 _SIDE_PICTURES = ("thumbnail", "label", "macro", "overview")  # what slide scanners add to the slide
+_LARGE = 1 << 25  # pixels
 _CLASSIC_BYTES = 2**32 - 2**25
 
 
 def read(path: Path, request: Request) -> Scan:
-    with tifffile.TiffFile(path) as file:
+    with open_tiff(path) as file:
         series = _only_series(file)
+        _check_whole(file, series)
         page: Any = series.keyframe
         letters = request.name_axes(series.shape, series.axes.replace("S", "C"))
-        request.check_size(tuple(n for n, axis in zip(series.shape, series.axes, strict=True) if axis != "S"))
-        pixels = series.asarray()
+        size = tuple(n for n, axis in zip(series.shape, series.axes, strict=True) if axis != "S")
+        if request.lazy and _suits_tiles(series) and (has_dask_extra() or math.prod(size) > request.max_pixels):
+            need_dask_extra("working tile by tile")
+            from imgclust.io.chunks import lazy_array
+            from imgclust.io.tiff_tiles import TiffArray
+
+            pixels = lazy_array(TiffArray(path), letters)
+        else:
+            request.check_size(size)
+            pixels = series.asarray()
         steps, unit = _steps(file, page)
         orientation = int(page.tags.valueof(_ORIENTATION_TAG, 1))
         scan = arrange(
@@ -39,6 +50,42 @@ def read(path: Path, request: Request) -> Scan:
         )
         has_samples = "S" in series.axes and letters[series.axes.index("S")] == "C"
         return upright(_interpret(scan, page, has_samples, file.is_imagej or file.is_ome), orientation)
+
+
+def open_tiff(path: Path | str) -> tifffile.TiffFile:
+    with tifffile.TiffFile(path) as file:
+        # tifffile marks each page that was appended on its own as an image apart, though together they are a stack.
+        appended = file.is_shaped and len(file.pages) > 1 and len(file.series) == len(file.pages)
+    return tifffile.TiffFile(path, is_shaped=False if appended else None)
+
+
+def _check_whole(file: tifffile.TiffFile, series: Any) -> None:
+    """tifffile only logs it when pages are missing, and goes on with fewer or with zeros."""
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    chain_ends = not any(file.filehandle.read(file.tiff.offsetsize))
+    planes = series.size // series.keyframe.size
+    if (
+        not chain_ends
+        or planes < (file.imagej_metadata or {}).get("images", 0)
+        or (file.is_ome and None in list(series))
+    ):
+        raise ValueError("some of its pages are missing; it is cut off, or part of a set of files")
+
+
+def is_large(path: Path) -> bool:
+    """Whether a lazy read gives a Dask array."""
+    try:
+        with open_tiff(path) as file:
+            return _suits_tiles(file.series[0])
+    except Exception:  # reading it will say what is wrong
+        return False
+
+
+def _suits_tiles(series: Any) -> bool:
+    page = series.keyframe
+    converted = page.photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
+    divided = math.prod(page.chunks) <= _LARGE  # into tiles, strips or pages
+    return series.size // page.samplesperpixel > _LARGE and divided and not converted
 
 
 def _only_series(file: tifffile.TiffFile) -> tifffile.TiffPageSeries:
@@ -110,9 +157,21 @@ def write(file: Path | BinaryIO, scan: Scan) -> None:
     rgb = scan.rgb and channels in (3, 4)
     extra = channels - (3 if rgb else 1)
     alpha = extra > 0 and (scan.alpha or rgb)
+    pixels = pixels[..., 0] if channels == 1 and "C" in scan.axes else pixels
+    content: dict[str, Any] = {"data": pixels}
+    if hasattr(pixels, "dask"):
+        from imgclust.io.tiff_tiles import TILE, tiles_of
+
+        content = {
+            "data": tiles_of(pixels),
+            "shape": pixels.shape,
+            "dtype": pixels.dtype,
+            "tile": TILE,
+            "buffersize": 1 << 24,
+        }
     tifffile.imwrite(
         file,
-        pixels[..., 0] if channels == 1 and "C" in scan.axes else pixels,
+        **content,
         photometric="rgb" if rgb else "miniswhite" if scan.inverted else "minisblack",
         planarconfig="contig" if channels > 1 else None,
         extrasamples=["unspecified"] * (extra - alpha) + ["unassalpha"] * alpha or None,

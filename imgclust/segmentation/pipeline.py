@@ -65,6 +65,10 @@ def segment(
     are clear steps. `n_regions` asks instead for that many regions, the background among them.
     """
     scan = as_scan(image, channel_axis, spacing)
+    if hasattr(scan.pixels, "dask"):
+        from imgclust.segmentation.tiles import segment_lazily
+
+        return segment_lazily(scan, mask, detail, n_regions)
     check_options(scan.spatial_shape, mask, detail, n_regions)
     mask = None if mask is None else np.asarray(mask)
     grid = make_grid(scan.spatial_shape, scan.spacing)

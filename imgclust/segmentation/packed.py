@@ -1,0 +1,80 @@
+"""A label map kept as compressed blocks, so that its size follows its borders and not its area."""
+
+import itertools
+import uuid
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import dask.array
+import imagecodecs
+import numpy as np
+
+from imgclust.segmentation.blocks import Box
+
+
+def pack(pieces: np.ndarray) -> bytes:
+    return bytes(imagecodecs.zstd_encode(pieces.astype(np.int32, copy=False).tobytes(), level=1))
+
+
+def cells_in(box: Box, cell: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """The indices of the cells of a regular grid that a box touches, in C order."""
+    spans = (range(span.start // side, -(-span.stop // side)) for span, side in zip(box, cell, strict=True))
+    return list(itertools.product(*spans))
+
+
+def cell_box(index: tuple[int, ...], cell: tuple[int, ...], shape: tuple[int, ...]) -> Box:
+    return tuple(
+        slice(at * side, min((at + 1) * side, size)) for at, side, size in zip(index, cell, shape, strict=True)
+    )
+
+
+def within(box: Box, outer: Box) -> Box:
+    """The part of a box that lies in `outer`, counted from `outer`'s corner."""
+    return tuple(
+        slice(max(span.start, edge.start) - edge.start, min(span.stop, edge.stop) - edge.start)
+        for span, edge in zip(box, outer, strict=True)
+    )
+
+
+def whole(shape: tuple[int, ...]) -> Box:
+    return tuple(slice(0, size) for size in shape)
+
+
+def extent(box: Box) -> tuple[int, ...]:
+    return tuple(span.stop - span.start for span in box)
+
+
+@dataclass(frozen=True)
+class PackedLabels:
+    shape: tuple[int, ...]
+    block: tuple[int, ...]
+    blocks: dict[tuple[int, ...], tuple[bytes, np.ndarray]]  # packed pieces, and the label of each piece
+
+    def around(self, box: Box) -> "PackedLabels":
+        """Only what `read(box)` needs, to send to a worker."""
+        return replace(self, blocks={index: self.blocks[index] for index in cells_in(box, self.block)})
+
+    def renamed(self, names: np.ndarray) -> "PackedLabels":
+        """The map `names[labels]`."""
+        return replace(self, blocks={index: (data, names[table]) for index, (data, table) in self.blocks.items()})
+
+    def keeping(self, labels: np.ndarray) -> "PackedLabels":
+        """The map with 0 for all other labels."""
+        blocks = {index: (data, table * np.isin(table, labels)) for index, (data, table) in self.blocks.items()}
+        return replace(self, blocks=blocks)
+
+    def read(self, box: Box, dtype: Any = np.int32) -> np.ndarray:
+        labels = np.empty(extent(box), dtype)
+        for index in cells_in(box, self.block):
+            data, table = self.blocks[index]
+            own = cell_box(index, self.block, self.shape)
+            pieces = np.frombuffer(imagecodecs.zstd_decode(data), np.int32).reshape(extent(own))
+            labels[within(own, box)] = table.take(pieces[within(box, own)])
+        return labels
+
+    def to_dask(self, chunks: tuple[int, ...], dtype: Any = np.int32) -> Any:
+        name = f"labels-{uuid.uuid4().hex}"
+        boxes = {index: cell_box(index, chunks, self.shape) for index in cells_in(whole(self.shape), chunks)}
+        graph = {(name, *index): (partial(self.around(box).read, box, dtype),) for index, box in boxes.items()}
+        return dask.array.Array(graph, name, dask.array.core.normalize_chunks(chunks, self.shape), dtype)
