@@ -33,10 +33,10 @@ def squared(a: np.ndarray, i: int, b: np.ndarray, j: int) -> float:
 @inline
 def insert(distances: np.ndarray, index: np.ndarray, row: int, distance: float, item: int) -> None:
     """Put `item` in its place in a row that is sorted by distance, if it beats the row's last."""
-    place = distances.shape[1] - 1
-    if distance >= distances[row, place]:
+    at, place, one = np.uint64(row), np.uint64(distances.shape[1] - 1), np.uint64(1)
+    if distance >= distances[at, place]:
         return
-    while place > 0 and distances[row, place - 1] > distance:
-        distances[row, place], index[row, place] = distances[row, place - 1], index[row, place - 1]
-        place -= 1
-    distances[row, place], index[row, place] = distance, item
+    while place and distances[at, place - one] > distance:
+        distances[at, place], index[at, place] = distances[at, place - one], index[at, place - one]
+        place -= one
+    distances[at, place], index[at, place] = distance, item
