@@ -2,31 +2,29 @@
 
 import json
 import os
-import queue
 import time
 from argparse import Namespace
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from imgclust._threads import thread_count, work_alone
+from imgclust._threads import thread_count
 from imgclust.cli import console
-from imgclust.cli.cluster import absolute, connect
 from imgclust.cli.command import FAILED, UsageError, announce_compiling
 from imgclust.cli.inputs import Source
-from imgclust.cli.staging import STDIO, Guard, Staging, exists_message
+from imgclust.cli.pools import CAN_FORK, Finished, Tasks, absolute, connect, on_cluster, on_forks, on_threads
+from imgclust.cli.staging import STDIO, Guard, Staging, exists_message, is_stream
 
-_TICK = 0.25  # seconds
-_COMPILE_SECONDS = 30
+_JOBS_PER_FORK = 4  # fewer are not worth a process
 
 
 class Job(NamedTuple):
     source: Source
     outputs: tuple[Path, ...]  # those known before the work; with all of them there, the job counts as done
-    tiled: bool = False  # it sends its own tiles to the cluster, so it runs here
+    tiled: bool = False  # it hands its own tiles to Dask, so it runs in this process
 
 
 class Result(NamedTuple):
@@ -67,8 +65,9 @@ def outcomes_of(work: Work, jobs: list[Job], args: Namespace, also_read: Iterabl
     waiting = {index: job for index, job in enumerate(jobs) if index not in outcomes}
     if waiting:
         announce_compiling()
-        for index, outcome in console.progress(_run(work, waiting, args, guard), len(waiting)):
-            outcomes[index] = _report(jobs[index], outcome, args)
+        with closing((_run_on_cluster if args.scheduler else _run_here)(work, waiting, args, guard)) as finished:
+            for index, future in console.progress(finished, len(waiting)):
+                outcomes[index] = _report(jobs[index], _outcome(future, jobs[index]), args)
     return [outcomes[index] for index in range(len(jobs))]
 
 
@@ -84,7 +83,7 @@ def _refuse_collisions(jobs: list[Job]) -> None:
 def _settle_early(job: Job, args: Namespace, guard: Guard) -> Outcome | None:
     """The outcome of a job that need not or cannot start."""
     source = job.source
-    files = [output for output in job.outputs if output != STDIO and not output.is_char_device()]
+    files = [output for output in job.outputs if output != STDIO and not is_stream(output)]
     there = [output for output in files if os.path.lexists(output)]
     try:
         if source.problem:
@@ -113,56 +112,53 @@ def _attempt(work: Work, job: Job, args: Namespace, guard: Guard) -> Outcome:
     return Outcome("done", f"{job.source}: {result.summary}", result.facts | facts)
 
 
+def _outcome(future: Future[Outcome], job: Job) -> Outcome:
+    try:
+        return future.result()
+    except Exception as error:  # not the job's own, which it reports itself
+        problem = OSError(f"the worker was lost, perhaps for lack of memory ({type(error).__name__}: {error})")
+        return _failure(problem, job.source)
+
+
 def _failure(error: BaseException, source: Source) -> Outcome:
     text = console.explain(error, source)
     return Outcome("failed", text, {"error": text})
 
 
-def _run(work: Work, jobs: dict[int, Job], args: Namespace, guard: Guard) -> Iterator[tuple[int, Outcome]]:
-    """Even one job gets a thread, which leaves this one free for Ctrl-C and the progress bar."""
-    threads = min(args.jobs or thread_count(), len(jobs))
-    pool = ThreadPoolExecutor(threads, initializer=work_alone if threads >= thread_count() else None)
-    with ExitStack() as stack:
-        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-        futures = {}
-        if args.scheduler:
-            if any(STDIO in (job.source.path, *job.outputs) for job in jobs.values()):
-                raise UsageError("--scheduler needs files, not standard input or output")
-            stack.callback(guard.sweep, {output.parent for job in jobs.values() for output in job.outputs})
-            futures = _submit_to_cluster(stack.enter_context(connect(args.scheduler)), work, jobs, args, guard)
-        here = sorted(set(jobs) - set(futures.values()))
-        futures |= {pool.submit(_attempt, work, jobs[index], args, guard): index for index in here}
-        for future in _as_finished(futures):
-            index, error = futures[future], future.exception()
-            yield index, _failure(error, jobs[index].source) if error else future.result()
+def _run_here(work: Work, jobs: dict[int, Job], args: Namespace, guard: Guard) -> Finished:
+    tasks: Tasks = {index: partial(_attempt, work, job, args, guard) for index, job in jobs.items()}
+    cores = args.jobs or thread_count()
+    if not CAN_FORK or not 1 < cores <= len(tasks) // _JOBS_PER_FORK or any(job.tiled for job in jobs.values()):
+        yield from on_threads(tasks, cores)
+        return
+    for index in jobs:  # until one has compiled or loaded the kernels for all
+        ((_, future),) = on_threads({index: tasks.pop(index)}, cores)
+        yield index, future
+        if future.result().status == "done":
+            break
+    with _sweeping(jobs, guard):
+        yield from on_forks(tasks, cores)
 
 
-def _submit_to_cluster(
-    client: Any, work: Work, jobs: dict[int, Job], args: Namespace, guard: Guard
-) -> dict[Future[Outcome], int]:
-    executor = client.get_executor(pure=False)
+def _run_on_cluster(work: Work, jobs: dict[int, Job], args: Namespace, guard: Guard) -> Finished:
+    if any(STDIO in (job.source.path, *job.outputs) for job in jobs.values()):
+        raise UsageError("--scheduler needs files, not standard input or output")
     # Device numbers differ between machines, and the list of inputs would travel with every job.
-    args, guard = absolute(Namespace(**vars(args) | {"inputs": []})), guard._replace(inputs=frozenset())
-    futures: dict[Future[Outcome], int] = {}
-    for index, job in jobs.items():
-        if not job.tiled:
-            futures[executor.submit(partial(_attempt, work, absolute(job), args, guard))] = index
-            if len(futures) == 1:  # a head start, so that one worker compiles and the others load its work
-                wait(futures, timeout=_COMPILE_SECONDS)
-    return futures
+    shared = absolute(Namespace(**vars(args) | {"inputs": []})), guard._replace(inputs=frozenset())
+    whole: Tasks = {
+        index: partial(_attempt, work, absolute(job), *shared) for index, job in jobs.items() if not job.tiled
+    }
+    with _sweeping(jobs, guard), connect(args.scheduler) as client:
+        yield from on_cluster(whole, client)
+        yield from _run_here(work, {index: job for index, job in jobs.items() if job.tiled}, args, guard)
 
 
-def _as_finished(futures: Collection[Future[Outcome]]) -> Iterator[Future[Outcome]]:
-    finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
-    for future in futures:
-        future.add_done_callback(finished.put)
-    left = len(futures)
-    while left:
-        try:
-            yield finished.get(timeout=_TICK)
-            left -= 1
-        except queue.Empty:
-            console.tick()
+@contextmanager
+def _sweeping(jobs: dict[int, Job], guard: Guard) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        guard.sweep({output.parent for job in jobs.values() for output in job.outputs})
 
 
 def _report(job: Job, outcome: Outcome, args: Namespace) -> Outcome:

@@ -15,7 +15,7 @@ _BAR_DELAY = 1.0  # seconds; quick work shows no bar
 _lock = threading.RLock()
 _bars: list[Any] = []
 _said: set[str] = set()
-_name, _quiet = "imgclust", True
+_name, _quiet, _drawing = "imgclust", True, True
 
 
 def begin(name: str, quiet: bool) -> None:
@@ -74,7 +74,7 @@ def progress(
     items: Iterable[Item], total: int | None = None, unit: str = "file", step: str | None = None
 ) -> Iterator[Item]:
     """Yield the items, and count them in a bar if standard error is a terminal."""
-    if _quiet or not sys.stderr.isatty():
+    if _quiet or not _drawing or not sys.stderr.isatty():
         yield from items
         return
     from tqdm import tqdm
@@ -92,6 +92,13 @@ def progress(
         with _lock:
             _bars.remove(bar)
             bar.close()
+
+
+def leave_bars() -> None:
+    """In a forked process, leave all bars to the parent."""
+    global _drawing
+    _drawing = False
+    _bars.clear()
 
 
 def tick() -> None:

@@ -51,7 +51,7 @@ class Staging:
     def path(self, output: Path) -> Path:
         """Where to write the file or folder that will become `output`. It has the same name."""
         self.guard.refuse(output)
-        folder = output.parent
+        folder = Path(tempfile.gettempdir()) if is_stream(output) else output.parent
         with _lock:
             if folder not in self._folders:
                 try:
@@ -93,12 +93,12 @@ class Staging:
     def _publish(self) -> None:
         for output, draft in self.drafts.items():
             # An equal file is what an interrupted run left, or a cluster's first try at this input.
-            if os.path.lexists(output) and not self.force and not _equal(draft, output):
+            if os.path.lexists(output) and not (self.force or is_stream(output)) and not _equal(draft, output):
                 raise ValueError(exists_message(output))
             if output.is_dir() and not draft.is_dir():
                 raise ValueError(f"{output} is a folder")
         for output, draft in self.drafts.items():
-            if output.is_char_device() or output.is_fifo():  # such as /dev/null, which must stay what it is
+            if is_stream(output):
                 output.write_bytes(draft.read_bytes())
             elif self.force or not os.path.lexists(output):
                 if draft.is_dir() and os.path.lexists(output):
@@ -125,6 +125,11 @@ def identity(path: Path) -> tuple[int, int] | None:
         status = path.stat()
         return status.st_dev, status.st_ino
     return None
+
+
+def is_stream(output: Path) -> bool:
+    """A pipe or a device such as /dev/null, which is written to and never replaced."""
+    return output.is_fifo() or output.is_char_device()
 
 
 def exists_message(output: Path) -> str:

@@ -119,6 +119,39 @@ def test_a_stopped_run_leaves_no_output(tmp_path, stop):
         assert (process.returncode, message, os.listdir()) == (130, b"copy: interrupted\n", ["a.txt"])
 
 
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_workers_stop_with_the_command(tmp_path, stop):
+    for number in range(12):
+        Path(f"b{number}.txt").write_text("slow")
+    script = "from tests.cli.test_batch import main; main()"
+    with subprocess.Popen(
+        [sys.executable, "-c", script, ".", "-j2", "-o", "out"],
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        stderr=subprocess.PIPE,
+    ) as process:
+        while len(list(tmp_path.glob("out/.*/b*.copy"))) < 2 and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(stop)
+        process.communicate(timeout=300)  # returns once no worker holds the pipe
+    assert [name for name in os.listdir("out") if stop == signal.SIGTERM or name[0] != "."] == ["a.copy"]
+
+
+def test_a_long_batch_reports_every_input(capsys):
+    for number in range(20):
+        Path(f"{number}.txt").write_text("full" if number in (0, 7) else str(number))
+    assert main([".", "--jobs", "2", "-o", "out"]) == 1
+    assert capsys.readouterr().err.endswith("19 done, 2 failed\n")
+    assert len(os.listdir("out")) == 19
+    assert Path("out/13.copy").read_text() == "13"
+
+
+def test_a_pipe_is_written_to():
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        assert main(["a.txt", "-o", "pipe"]) == 0
+        assert pipe.read() == b"a"
+
+
 def test_help_loads_nothing_heavy():
     script = "import sys, imgclust.cli.segment; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
