@@ -1,0 +1,221 @@
+"""Coding a split's boundary: a raster scan finds where each path starts, and the turtle walks it move by move."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint64 as at
+
+from codec.canvas import Canvas
+from codec.lanes import WIDTH, bit_length, leading_zero_lanes, load
+from codec.model import FRAMES, LEFT, LOCAL, SCAN, SPANS, TAPS, UNIT, Question, code_side, lean, split_axis
+from codec.rangecoder import POSITION, WRITING, Coder, code_flag
+from codec.tree import Tree
+from imgclust._jit import inline, kernel
+
+EAST, SOUTH = 0, 1
+STRAIGHT, TURN_RIGHT, STOP, TURN_LEFT = range(4)  # what a move adds to the heading
+MIN_SPAN, MAX_SPAN = 4, 512
+SPECK = 1024  # a writer breaks a quiet span only for a wish of over this
+
+
+class Split(NamedTuple):
+    """What the scan and the turtle need while one node becomes `kept` and `kept + 1`."""
+
+    nodes: np.ndarray
+    leans: np.ndarray  # by node
+    wishes: np.ndarray  # the writer's plane of wishes for side 1; empty for a reader
+    stride: int
+    parent: int
+    kept: int
+
+
+@inline
+def step(heading: int, stride: int) -> int:
+    return (stride if heading & 1 else 1) * (1 - (heading & 2))
+
+
+@inline
+def next_move(left: int, ahead_left: int, ahead_right: int) -> int:
+    """The move that keeps node `left` on the left hand and its sibling on the right."""
+    if ahead_left == left ^ 1:
+        return TURN_LEFT
+    if ahead_right == left:
+        return TURN_RIGHT
+    return STRAIGHT if ahead_left == left and ahead_right == left ^ 1 else STOP
+
+
+@inline
+def advance(pixel: int, heading: int, move: int, stride: int) -> tuple[int, int]:
+    """The pixel on the turtle's left, and its heading, after a move."""
+    if move != TURN_LEFT:
+        pixel += step(heading, stride)
+    if move == TURN_RIGHT:
+        pixel += step(heading + 1, stride)
+    return pixel, (heading + move) & 3
+
+
+@kernel
+def code_boundaries(
+    coder: Coder, canvas: Canvas, tree: Tree, band: int, first: int, ends: np.ndarray, wishes: np.ndarray
+) -> None:
+    """Code one band's share of `len(ends)` splits from number `first`, noting the coder's position after each."""
+    leans = np.empty(2 * (first + ends.size), np.int32)
+    for index in range(ends.size):
+        kept = 2 * (first + index)
+        split = Split(canvas.nodes, leans, wishes, canvas.stride, np.int64(tree.parents[kept]), kept)
+        start = np.int64(canvas.heads[split.parent, band])
+        if start and coder.registers[POSITION] <= coder.data.size:
+            size = _prepare(coder.memory, split, canvas.links, tree.colors, start)
+            canvas.heads[kept, band], canvas.heads[kept + 1, band] = _scan(coder, split, canvas.links, start, size)
+        ends[index] = coder.registers[POSITION]
+
+
+@inline
+def _prepare(memory: np.ndarray, split: Split, links: np.ndarray, colors: np.ndarray, start: int) -> int:
+    """Work out the leans that this split will meet. Returns its count of pixels, if that is small."""
+    nodes, leans, axis = split.nodes, split.leans, split_axis(colors, split.kept)
+    size, run, enough = 0, start, split.kept // TAPS + 16
+    while run and size < enough:
+        pixel = run
+        while nodes[at(pixel)] == split.parent and size < enough:
+            size, pixel = size + 1, pixel + 1
+        run = links[at(run)]
+    if size == enough:
+        for node in range(split.kept):
+            leans[node] = lean(colors, node, axis)
+    else:  # a split must not cost time in proportion to the palette
+        while start:
+            pixel = start
+            while nodes[at(pixel)] == split.parent:
+                for tap in range(TAPS):
+                    node = nodes[at(pixel + memory[FRAMES + tap])]
+                    leans[at(node)] = lean(colors, node, axis)
+                pixel += 1
+            start = links[at(start)]
+    own = lean(colors, split.parent, axis)
+    leans[0] = leans[split.parent] = (min(max(own, -UNIT), UNIT) * memory[13] >> 8) * 16
+    leans[split.kept], leans[split.kept + 1] = -UNIT - 1, UNIT + 1
+    if memory[14] == 0 and size >= 16:
+        for slot in range(LOCAL, LOCAL + 6):
+            memory[slot] = 0
+    return size
+
+
+@kernel(_nrt=False)
+def _scan(coder: Coder, split: Split, links: np.ndarray, start: int, size: int) -> tuple[int, int]:
+    """Settle every pixel in a list of runs, and relink them as two lists. Returns the heads of those."""
+    nodes, _, _, stride, parent, kept = split
+    heads, tails = (0, 0), (0, 0)
+    history = 0
+    passed = 0
+    while start:
+        pixel, start = start, np.int64(links[at(start)])
+        while nodes[at(pixel)] == parent or nodes[at(pixel)] >= kept:
+            before = np.int64(nodes[at(pixel - 1)])
+            if nodes[at(pixel)] == parent:
+                span = _quiet_span(split, pixel) if before >= kept else 0
+                if span >= MIN_SPAN:
+                    quiet = _code_span(coder, split, pixel, span, history)
+                    history = 2 * history + (quiet < span) & 15
+                    for offset in range(quiet):
+                        nodes[at(pixel + offset)] = before
+                    pixel += quiet
+                    passed += quiet
+                    if quiet == span:
+                        continue
+                    nodes[at(pixel)] = before ^ 1
+                else:
+                    side = np.int64(split.leans[at(before)] > 0)
+                    seen = (heads[side] != 0) + 2 * (heads[1 - side] != 0)
+                    endgame = 0 if size >= 16 or seen == 3 else 1 + seen + 3 * side + 6 * min(size - passed - 1, 5)
+                    question = Question(pixel, SCAN, EAST, side, 0, endgame)
+                    nodes[at(pixel)] = kept + code_side(coder, nodes, split.leans, question, _wish(split, pixel))
+                for heading in (SOUTH, EAST):
+                    left = pixel if heading == SOUTH else pixel - stride
+                    if nodes[at(left)] == nodes[at(left + step(heading + 1, stride))] ^ 1:
+                        _walk(coder, split, left, heading)
+            node = np.int64(nodes[at(pixel)])
+            if node != before:
+                links[at(pixel)] = 0
+                if tails[node & 1]:
+                    links[at(tails[node & 1])] = pixel
+                else:
+                    heads = (heads[0], pixel) if node & 1 else (pixel, heads[1])
+                tails = (tails[0], pixel) if node & 1 else (pixel, tails[1])
+            pixel += 1
+            passed += 1
+    return heads
+
+
+@inline
+def _wish(split: Split, pixel: int) -> int:
+    return np.int64(split.wishes[at(pixel)]) * 16 if split.wishes.size else 0
+
+
+@inline
+def _walk(coder: Coder, split: Split, pixel: int, heading: int) -> None:
+    """Follow a boundary from the edge that has `pixel` on its left, coding each move that is not yet certain."""
+    nodes, _, _, stride, parent, kept = split
+    left = np.int64(nodes[at(pixel)])
+    turns, idle = STOP, 0
+    while idle < 2:  # after two moves that ask nothing, the turtle is on known ground
+        idle += 1
+        ahead_left = pixel + step(heading, stride)
+        ahead_right = ahead_left + step(heading + 1, stride)
+        for hand in range(2):
+            ahead = ahead_right if hand else ahead_left
+            if nodes[at(ahead)] == parent and nodes[at(ahead_left)] != left ^ 1:
+                question = Question(ahead, LEFT + hand, heading + 4 * hand, (left ^ hand) & 1, turns, 0)
+                nodes[at(ahead)] = kept + code_side(coder, nodes, split.leans, question, _wish(split, ahead))
+                idle = 0
+        move = next_move(left, np.int64(nodes[at(ahead_left)]), np.int64(nodes[at(ahead_right)]))
+        if move == STOP:
+            return
+        pixel, heading = advance(pixel, heading, move, stride)
+        turns = (turns << 2 | move) & 0xFFFFFFFF
+
+
+@inline
+def _quiet_span(split: Split, pixel: int) -> int:
+    """How many pixels from here on are unsettled and have nothing but sameness above, below and ahead."""
+    nodes, stride = split.nodes, split.stride
+    above, below = nodes[at(pixel - stride - 1)], nodes[at(pixel + stride - 1)]
+    length = 0
+    while length < MAX_SPAN:
+        here = pixel + length
+        same = leading_zero_lanes(
+            (load(nodes, here) ^ split.parent)
+            | (load(nodes, here - stride) ^ above)
+            | (load(nodes, here + stride) ^ below)
+        )
+        length += same
+        if same < WIDTH:
+            break
+    return length - 1
+
+
+@inline
+def _code_span(coder: Coder, split: Split, pixel: int, span: int, history: int) -> int:
+    """Code how many pixels of a span go on as the one before it: all, or else a number found by bisection."""
+    nodes, stride = split.nodes, split.stride
+    before = nodes[at(pixel - 1)]
+    quiet = 0
+    if coder.registers[WRITING]:
+        sign = 1 - 2 * (before & 1)
+        while quiet < span and sign * _wish(split, pixel + quiet) <= coder.memory[15]:
+            quiet += 1
+    open_ground = (nodes[at(pixel - stride)] == before) + 2 * (nodes[at(pixel + stride)] == split.parent)
+    first = SPANS + 4 * bit_length(span) + open_ground
+    if not code_flag(coder, first, SPANS + 64 + 2 * history + (before & 1), np.int64(quiet < span)):
+        return span
+    low = 0
+    while span > 1:
+        half = span >> 1
+        size = 2 * bit_length(span) + (low == 0)
+        if code_flag(
+            coder, SPANS + 128 + 2 * size + (history & 1), SPANS + 256 + min(span, 15), np.int64(quiet >= low + half)
+        ):
+            low, span = low + half, span - half
+        else:
+            span = half
+    return low
