@@ -23,6 +23,7 @@ class Scene(NamedTuple):
     values: np.ndarray  # channels last
     truth: np.ndarray
     contrast: float  # the faintest that should be found; noise is set against it
+    softest: float  # the most blur that leaves it readable
     blank: np.ndarray | None = None  # set to zero after imaging, as by skull stripping
     window: tuple[float, float] | None = None
 
@@ -89,27 +90,29 @@ def nuclei(c: Canvas) -> Scene:
     """Round or rod-like objects, often touching: glowing on black, or stained in tissue."""
     radius = c.scale(3.5, 22 if c.ndim == 2 else 9)
     stretch = c.even(1.8, 3) if c.chance(0.12) else c.even(1.05, 1.45)
-    count = int(np.clip(c.scale(0.01, 0.6) * c.extent.prod() / (1.7 * radius) ** c.ndim, 2, 200))
+    count = int(np.clip((c.scale(0.03, 2) * c.extent.prod()) / (1.7 * radius) ** c.ndim, 2, 400))
     points, clumping = c.warped(radius * 0.7, radius * c.even(0, 0.09)), c.even(0, 0.7)
     truth, distance = np.zeros(c.shape, int), np.ones(c.shape)
-    placed: list[tuple[np.ndarray, float]] = []
+    placed = np.empty((0, 1 + c.ndim))  # size and centre
     for _ in range(count):
         size, centre = radius * c.scale(0.7, 1.3), c.place()
-        if placed and c.chance(clumping):
-            other, other_size = placed[c.random.integers(len(placed))]
+        if len(placed) and c.chance(clumping):
+            other_size, *other = placed[c.random.integers(len(placed))]
             heading = c.random.normal(size=c.ndim)
             centre = other + heading / np.linalg.norm(heading) * (size + other_size) * c.even(0.78, 1.05)
-        if all(np.linalg.norm(centre - other) > 0.75 * (size + other_size) for other, other_size in placed):
-            placed.append((centre, size))
+        if (np.linalg.norm(placed[:, 1:] - centre, axis=1) > 0.75 * (size + placed[:, 0])).all():
+            placed = np.vstack([placed, [size, *centre]])
             box, here = c.ellipse(points, centre, size, c.even((1 + stretch) / 2, stretch))
             truth[box][here < distance[box]] = len(placed)
             distance[box] = np.minimum(distance[box], here)
     brightness = np.exp(c.random.normal(0, c.even(0.03, 0.65), len(placed) + 1))
     brightness[0] = 0
     values = brightness[truth] * (1 - c.even(-0.3, 0.6) * distance ** c.even(2, 4))
-    values *= np.exp(c.scale(0.02, 0.28) * c.field(c.scale(0.7, max(radius / 4, 1))))
+    values *= np.exp(c.scale(0.04, 0.35) * c.field(c.scale(0.8, max(radius / 3, 1))))
     if c.chance(0.35):  # nucleoli or foci
         values *= 1 + c.even(-0.6, 1.2) * (c.field(max(radius / 7, 0.8)) > c.even(1.4, 2.2))
+    if c.chance(0.35):  # a few far brighter, as in mitosis
+        values *= np.where(c.random.random(brightness.size) < 0.06, c.even(2, 4), 1)[truth]
     faintest = float(np.quantile(brightness[1:], 0.1))
     values += c.even(0, 0.5) * c.blur(values, radius * c.even(0.3, 1))
     stroma = c.field(c.scale(1, 5)) + c.field(c.scale(4, 20))
@@ -117,9 +120,11 @@ def nuclei(c: Canvas) -> Scene:
         stroma = np.clip(stroma + c.even(0, 2.5), 0, 3) / 3
         stains = np.array([[0.65, 0.7, 0.29], [0.07, 0.99, 0.11]]) + c.random.uniform(0, 0.3, (2, 3))
         amounts = np.stack([values**0.6 + 0.15 * stroma, stroma * c.even(0.1, 0.7)], -1)
-        return Scene(np.exp(-c.even(0.6, 1.4) * amounts @ stains), truth, 0.15)
+        return Scene(np.exp(-c.even(0.6, 1.4) * amounts @ stains), truth, 0.15, min(radius / 5, 2))
+    if c.chance(0.3):  # cytoplasm, or other planes out of focus
+        values += faintest * c.even(0.2, 1.5) * c.blur(c.field(radius * c.even(1.5, 8)) > c.even(-0.5, 1), radius)
     values += faintest * c.scale(0.003, 0.09) * stroma + c.even(0, 0.3)
-    return Scene(values[..., None], truth, faintest * 0.7)
+    return Scene(values[..., None], truth, faintest * 0.7, min(radius / 3.5, 3.5))
 
 
 def _writing(c: Canvas, height: float, printed: bool) -> np.ndarray:
@@ -145,8 +150,10 @@ def page(c: Canvas) -> Scene:
     """Print or handwriting, with fading, stains and show-through."""
     height, printed = c.scale(13, 60), c.chance(0.55)
     ink = _writing(c, height, printed)
-    density = ink * np.exp(c.even(0, 0.3) * c.field(c.scale(3, 40)) + c.even(0, 0.2) * c.field(1))
+    density = ink * np.exp(c.even(0, 0.4) * c.field(c.scale(2, 40)) + c.even(0, 0.3) * c.field(1.2))
     dirt = c.scale(0.003, 0.05) * c.field(c.scale(0.6, 3)) + c.scale(0.005, 0.1) * c.field(c.scale(8, 40))
+    if c.chance(0.4):  # fibres and foxing
+        dirt += c.even(0.1, 0.45) * (c.field(c.scale(0.7, 1.5)) > c.even(2, 3))
     if c.chance(0.4):
         dirt += c.even(0.08, 0.35) * c.blur(_writing(c, height, printed)[:, ::-1], c.even(0.8, 2.5))
     if c.chance(0.3):
@@ -154,7 +161,7 @@ def page(c: Canvas) -> Scene:
     tints = c.random.uniform(0.7, 1.3, (2, 3)) if c.chance(0.3) else np.ones((2, 1))
     strength = c.scale(0.3, 2)
     values = np.exp(-strength * np.stack([density, dirt], -1) @ tints)
-    return Scene(values, ink.astype(int), 0.45 * (1 - np.exp(-strength)))
+    return Scene(values, ink.astype(int), 0.4 * (1 - np.exp(-strength)), height / 25)
 
 
 def brain(c: Canvas) -> Scene:
@@ -169,6 +176,7 @@ def brain(c: Canvas) -> Scene:
     under = c.depth(~(sulci | (depth < 0)))
     truth = np.where(under > cortex * np.exp(0.28 * c.field(c.even(2, 5))), 3, 2)
     truth[sulci & (c.field(5) > c.even(-1.5, 0.7)) | (depth < c.even(0, 2.5))] = 1
+    deep = truth == 3
     points = c.warped(6, c.even(0.5, 2))
     for tissue, count, size, stretch in ((2, 4, 0.13, 1.5), (1, 3, 0.11, 2.2), (4, 3 * c.chance(0.3), 0.07, 1.2)):
         for _ in range(c.random.integers(count + 1)):
@@ -185,9 +193,11 @@ def brain(c: Canvas) -> Scene:
     levels = np.array([[0, *row, 0.12, c.even(0.7, 1.5)] for row in weightings[chosen]]).T
     levels *= c.random.uniform(0.94, 1.06, levels.shape)
     contrast = float(np.abs(levels[2] - levels[3]).max())
-    texture = c.even(0, 0.14) * c.field(c.scale(1.5, 8)) + (truth == 6) * c.even(0, 0.8) * c.field(1.5)
-    values = c.blur(levels[truth], c.even(0.2, 0.9)) + (contrast * texture * (truth > 0))[..., None]
-    return Scene(values, truth, contrast * 0.8, truth == 0 if stripped and c.chance(0.7) else None)
+    texture = c.even(0.02, 0.22) * c.field(c.scale(1.5, 8)) + (truth == 6) * c.even(0, 0.8) * c.field(1.5)
+    values = levels[truth]
+    values[deep & (truth == 2)] += c.even(0, 0.35) * (levels[3] - levels[2])  # deep grey matter is part white
+    values = c.blur(values, c.even(0.2, 0.9)) + (contrast * texture * (truth > 0))[..., None]
+    return Scene(values, truth, contrast * 0.6, cortex / 3, truth == 0 if stripped and c.chance(0.7) else None)
 
 
 def trunk(c: Canvas) -> Scene:
@@ -222,10 +232,10 @@ def trunk(c: Canvas) -> Scene:
             truth[box][core] = len(levels)
             levels.append(c.even(150, 250))
             grain.append(c.even(10, 40))
-    names, classes = np.unique(levels, return_inverse=True)
+    classes = np.unique(levels, return_inverse=True)[1]
     values = np.array(levels)[truth] + np.array(grain)[truth] * c.field(c.scale(0.8, 4))
     window = (c.even(-200, -20), c.even(100, 400)) if c.chance(0.35) else None
-    return Scene(values[..., None], classes[truth], 35, window=window)
+    return Scene(values[..., None], classes[truth], 35, 1.2, window=window)
 
 
 def _tiles(c: Canvas, size: float) -> tuple[np.ndarray, np.ndarray]:
@@ -242,12 +252,15 @@ def cells(c: Canvas) -> Scene:
     tiles, depth = _tiles(c, c.scale(16, 60 if c.ndim == 2 else 28))
     width = c.even(0.6, 2.2)
     walls = np.exp(-((depth / width) ** 2) / 2) * np.exp(c.even(0.05, 0.35) * c.field(c.scale(2, 10)))
-    inside = c.random.normal(0, c.even(0, 0.12), tiles.max() + 1)[tiles] + c.scale(0.01, 0.16) * c.field(
+    inside = c.random.normal(0, c.even(0, 0.12), tiles.max() + 1)[tiles] + c.scale(0.03, 0.25) * c.field(
         c.scale(0.8, 3)
     )
-    if c.chance(0.4):
+    if c.chance(0.5):  # organelles
+        blobs = c.field(c.scale(3, 8)) > c.even(1.5, 2.2)
+        inside += c.even(0.2, 0.6) * blobs * (depth > 4)
+    if c.chance(0.6):
         inside += c.even(0.2, 0.7) * (c.field(c.scale(1, 3)) > c.even(1.5, 2.3))
-    return Scene((walls + inside + 0.3)[..., None], np.where(depth < width + 0.5, -1, tiles), 0.6)
+    return Scene((walls + inside + 0.3)[..., None], np.where(depth < width + 0.5, -1, tiles), 0.6, 1.3)
 
 
 def patches(c: Canvas) -> Scene:
@@ -273,7 +286,7 @@ def patches(c: Canvas) -> Scene:
     ladder = np.cumsum([c.scale(1, 5) for _ in range(count)])
     levels = np.stack([c.random.permutation(ladder) for _ in range(channels)], 1)
     grain = c.random.uniform(0, c.scale(0.005, 0.25), count)[truth] * c.field(c.scale(0.7, 3))
-    return Scene(levels[truth] + (grain + c.scale(0.005, 0.2) * c.field(c.scale(10, 40)))[..., None], truth, 1.0)
+    return Scene(levels[truth] + (grain + c.scale(0.005, 0.2) * c.field(c.scale(10, 40)))[..., None], truth, 1.0, 2.0)
 
 
 def vessels(c: Canvas) -> Scene:
@@ -282,7 +295,7 @@ def vessels(c: Canvas) -> Scene:
     near = sum((c.field(size) * size) ** 2 for _ in range(c.ndim - 1)) ** 0.5
     truth = (near < c.even(0.8, 3) * np.exp(0.3 * c.field(size))) & (c.field(size) > c.even(-1.5, 0.3))
     values = truth * np.exp(0.25 * c.field(size)) + c.scale(0.01, 0.3) * c.field(25) + c.scale(0.005, 0.08) * c.field(2)
-    return Scene(1 + values[..., None], truth.astype(int), 0.6)
+    return Scene(1 + values[..., None], truth.astype(int), 0.6, 1.3)
 
 
 def empty(c: Canvas) -> Scene:
@@ -291,7 +304,7 @@ def empty(c: Canvas) -> Scene:
     light = [offsets @ c.random.normal(size=c.ndim), np.exp(-(offsets**2).sum(-1) * c.scale(1, 12)), c.field(50)]
     values = light[c.random.integers(3)] * c.scale(0.02, 40)
     return Scene(
-        np.repeat((values - values.min() + 1)[..., None], 1 + 2 * c.chance(0.2), -1), np.zeros(c.shape, int), 1
+        np.repeat((values - values.min() + 1)[..., None], 1 + 2 * c.chance(0.2), -1), np.zeros(c.shape, int), 1, 1
     )
 
 
@@ -305,7 +318,11 @@ def make(seed: int) -> tuple[str, Case]:
     volume = kind is not page and random.random() < 0.18
     c = Canvas(seed, tuple(random.integers(44, 64, 3) if volume else random.integers(140, 280, 2)))
     scene = kind(c)
-    values = c.blur(scene.values, c.even(0.3, 0.9) if c.chance(0.8) else c.even(0.05, 1.6))
+    softness = c.scale(0.35, max(scene.softest, 0.6)) if c.chance(0.92) else c.even(0.05, 0.4)
+    values = c.blur(scene.values, softness)
+    if c.chance(0.3):  # scattered light, or focus that varies over the field
+        haze = np.clip(c.even(0.1, 0.45) + c.even(0, 0.3) * c.field(40), 0, 1)[..., None]
+        values += haze * (c.blur(values, softness * 1.5 + 0.5) - values)
     if kind is not trunk:
         values *= np.exp(c.scale(0.005, 0.09) * c.field(c.size / 4))[..., None]
     spacing = None
@@ -331,7 +348,7 @@ def make(seed: int) -> tuple[str, Case]:
 def _add_noise(c: Canvas, values: np.ndarray, contrast: float, rician: bool, shot: bool) -> np.ndarray:
     grain = c.even(0.4, 1.1) if c.chance(0.45) else 0.0
     noise = ndimage.gaussian_filter(c.random.normal(size=(2, *values.shape)), grain, axes=(-3, -2))
-    ratio = c.scale(0.003, 0.05) if c.chance(0.15) else c.scale(0.05, 0.33 if grain else 0.45)
+    ratio = c.scale(0.003, 0.03) if c.chance(0.15) else c.scale(0.03, 0.3 if grain else 0.45)
     noise *= contrast * ratio / noise.std()
     if rician:
         return np.hypot(values + noise[0], noise[1])

@@ -28,6 +28,14 @@ def find_atoms(field: Field, drawn: bool) -> tuple[np.ndarray, int]:
     return connect(links, field.own, layout.strides)
 
 
+def separate(field: Field, labels: np.ndarray) -> tuple[np.ndarray, int]:
+    """Give each connected part of a region a label of its own."""
+    links = np.zeros((field.layout.strides.size, labels.size), bool)
+    for stride, link in zip(field.layout.strides, links, strict=True):
+        np.equal(labels[:-stride], labels[stride:], out=link[stride:])
+    return connect(links & field.own, field.own, field.layout.strides)
+
+
 @kernel
 def _distances(
     channels: np.ndarray, own: np.ndarray, stride: int, scale: float, distance: np.ndarray, nearest: np.ndarray

@@ -29,12 +29,14 @@ def find_background(graph: Graph, pockets: bool) -> np.ndarray:
     perimeter = np.bincount(graph.ends.ravel(), lengths, len(regions))
     contrast = np.bincount(graph.ends.ravel(), lengths * steps, len(regions)) / np.maximum(perimeter, 1e-9)
     alike = (distance <= POCKET_SPREAD * spread + 0.5) & ((distance <= POCKET_CONTRAST * contrast) | (perimeter == 0))
-    alike[a[b == main]] = alike[b[a == main]] = False  # the merge kept these apart from it
+    alike[main] = True
+    alike[graph.ends[alike[a] & alike[b]]] = False  # the merge kept these apart
     alike[main] = True
 
     others = pixels[~alike].sum()
     brighter = pixels[~alike & (means[:, 0] > means[main, 0])].sum()
     stands_out = others <= (1 - CLEAR_MAJORITY) * pixels.sum() or max(brighter, others - brighter) >= ONE_SIDED * others
-    if frame[alike].sum() >= MIN_FRAME_SHARE * frame.sum() and stands_out:
+    frames = min(frame[alike].sum(), 2 * frame[main]) >= MIN_FRAME_SHARE * frame.sum()
+    if frames and stands_out:
         background[alike if pockets else main] = True
     return background

@@ -66,7 +66,7 @@ def make_setting(grid: Grid, statistics: Statistics) -> Setting:
 
 
 @inline
-def _log(x: float) -> Any:
+def log(x: float) -> Any:
     """The natural logarithm to within 0.006, from the bits of a float: quick, and the same on every platform."""
     bits = np.float32(x).view(np.int32)
     fraction = np.float32(bits & 0x7FFFFF) * np.float32(2.0**-23)
@@ -75,13 +75,13 @@ def _log(x: float) -> Any:
 
 
 @inline
-def _size(contrast: float) -> float:
-    return _log(contrast + FLOOR)
+def log_contrast(contrast: float) -> float:
+    return log(contrast + FLOOR)
 
 
 @inline
-def _signed(contrast: float) -> float:
-    return np.copysign(_log(1 + abs(contrast) * 2), contrast)
+def signed_log(contrast: float) -> float:
+    return np.copysign(log(1 + abs(contrast) * 2), contrast)
 
 
 @inline
@@ -90,7 +90,7 @@ def _bin(level: float, setting: Setting) -> np.uint32:
 
 
 @inline
-def _difference(means: np.ndarray, a: int, b: int) -> float:
+def colour_distance(means: np.ndarray, a: int, b: int) -> float:
     total = 0.0
     for column in range(g.COLOUR, means.shape[1]):
         total += (means[a, column] - means[b, column]) ** 2
@@ -114,11 +114,11 @@ def _shape(regions: np.ndarray, a: int, b: int, setting: Setting) -> tuple[float
     yx = (regions[a, g.PRODUCTS + 5] + regions[b, g.PRODUCTS + 5]) * share - y * x
     trace = zz + yy + xx
     zz, yy, xx = zz + (within[0] == 0), yy + (within[1] == 0), xx + (within[2] == 0)
-    volume = _log(max(zz * (yy * xx - yx * yx) - zy * (zy * xx - yx * zx) + zx * (zy * yx - yy * zx), 1e-6))
+    volume = log(max(zz * (yy * xx - yx * yx) - zy * (zy * xx - yx * zx) + zx * (zy * yx - yy * zx), 1e-6))
     ball = 3.847 if setting.dimensions == 3 else 2.531  # log size of a ball whose variances are 1
-    empty = ball + volume / 2 - _log(count * setting.pixel_size * (0.5 if a == b else 1.0))
+    empty = ball + volume / 2 - log(count * setting.pixel_size * (0.5 if a == b else 1.0))
     each = 1 / setting.dimensions
-    return _log(max(empty, 0.0) + 0.02), _log(trace * each + 1e-6) - volume * each
+    return log(max(empty, 0.0) + 0.02), log(trace * each + 1e-6) - volume * each
 
 
 @kernel
@@ -134,7 +134,7 @@ def profile_regions(graph: g.Graph, setting: Setting) -> tuple[np.ndarray, np.nd
     needed = np.zeros(len(regions), np.bool_)
     for border in range(len(ends)):
         a, b, length = ends[border, 0], ends[border, 1], borders[border, g.LENGTH]
-        contrast, above = length * _difference(means, a, b), length * (means[a, g.COLOUR] - means[b, g.COLOUR])
+        contrast, above = length * colour_distance(means, a, b), length * (means[a, g.COLOUR] - means[b, g.COLOUR])
         for side in range(2):
             region = ends[border, side]
             totals[region, PERIMETER] += length
@@ -163,20 +163,20 @@ def _profile(
     near, far = means[r, g.SURROUNDINGS + NEAR_HIGH] - near_low, means[r, g.SURROUNDINGS + FAR_HIGH] - far_low
     fill, elongation = _shape(regions, r, r, setting)
     terms = (
-        _log(min(regions[r, g.PIXELS], LARGEST)),
-        _log(regions[r, g.PIXELS] * setting.pixel_size / perimeter),
-        _size(spread),
-        _size(np.sqrt(means[r, g.NOISE])),
-        _size(means[r, g.SLOPE]),
-        _size(np.sqrt(means[r, g.TEXTURE])),
-        _size(totals[r, OUTLINE_STEP] / shared),
-        _size(totals[r, CONTRAST] / shared),
+        log(min(regions[r, g.PIXELS], LARGEST)),
+        log(regions[r, g.PIXELS] * setting.pixel_size / perimeter),
+        log_contrast(spread),
+        log_contrast(np.sqrt(means[r, g.NOISE])),
+        log_contrast(means[r, g.SLOPE]),
+        log_contrast(np.sqrt(means[r, g.TEXTURE])),
+        log_contrast(totals[r, OUTLINE_STEP] / shared),
+        log_contrast(totals[r, CONTRAST] / shared),
         np.float32(totals[r, STANDING] / (totals[r, CONTRAST] + FLOOR * shared)),
-        np.float32(_signed(level)),
+        np.float32(signed_log(level)),
         np.float32((level - near_low) / (near + FLOOR)),
         np.float32((level - far_low) / (far + FLOOR)),
-        _size(near),
-        _size(far),
+        log_contrast(near),
+        log_contrast(far),
         np.float32(means[r, g.BULGE] / (abs(means[r, g.BULGE]) + means[r, g.SLOPE] + FLOOR)),
         np.float32(fill),
         np.float32(elongation),
@@ -184,7 +184,7 @@ def _profile(
         setting.histogram[_bin(level, setting), RANK],
         setting.histogram[_bin(level, setting), DENSITY],
         np.float32((level - means[r, g.SURROUNDINGS + FAR_MEAN]) / (far + FLOOR)),
-        _size(means[r, g.SURROUNDINGS + FAR_GRADIENT]),
+        log_contrast(means[r, g.SURROUNDINGS + FAR_GRADIENT]),
         np.float32(perimeter),  # these two are for the border's terms
         np.float32(spread),
     )
@@ -209,27 +209,27 @@ def gather_terms(
             out[PER_REGION + term, row] = profiles[b, term]
         length = borders[border, g.LENGTH]
         share = 1 / length
-        small, large, difference = means[a, g.COLOUR], means[b, g.COLOUR], _difference(means, a, b)
+        small, large, difference = means[a, g.COLOUR], means[b, g.COLOUR], colour_distance(means, a, b)
         uphill = share if (large > small) != flipped else -share
         height, steepness = borders[border, g.HEIGHT] * share, borders[border, g.STEEPNESS] * share
         ridge, wide_ridge = borders[border, g.RIDGE] * share, borders[border, g.WIDE_RIDGE] * share
         fill, elongation = _shape(regions, a, b, setting)
         bin_a, bin_b = _bin(small, setting), _bin(large, setting)
         terms = (
-            _size(difference),
+            log_contrast(difference),
             np.float32((small - large) / (difference + FLOOR)),
-            _size(borders[border, g.STEP] * share),
-            _size((borders[border, g.ROOT_STEP] * share) ** 2),
-            _size(steepness),
-            np.float32(_signed(borders[border, g.RISE] * uphill)),
-            np.float32(_signed(2 * borders[border, g.SOFT_RISE] * uphill)),
+            log_contrast(borders[border, g.STEP] * share),
+            log_contrast((borders[border, g.ROOT_STEP] * share) ** 2),
+            log_contrast(steepness),
+            np.float32(signed_log(borders[border, g.RISE] * uphill)),
+            np.float32(signed_log(2 * borders[border, g.SOFT_RISE] * uphill)),
             np.float32((height - small) / (abs(height - small) + difference + FLOOR)),
             np.float32((height - large) / (abs(height - large) + difference + FLOOR)),
             np.float32(ridge / (abs(ridge) + steepness / 2 + FLOOR)),
             np.float32(wide_ridge / (abs(wide_ridge) + steepness / 2 + FLOOR)),
-            _log(length),
-            _log(length / profiles[a, PER_REGION]),
-            _log(length / profiles[b, PER_REGION] + 0.002),
+            log(length),
+            log(length / profiles[a, PER_REGION]),
+            log(length / profiles[b, PER_REGION] + 0.002),
             np.float32(fill),
             np.float32(elongation),
             table[_bin((small + large) / 2, setting), DENSITY],
@@ -237,8 +237,8 @@ def gather_terms(
             abs(table[bin_a, CLASS + 1] - table[bin_b, CLASS + 1]),
             abs(table[bin_a, CLASS + len(CLASS_COUNTS) - 1] - table[bin_b, CLASS + len(CLASS_COUNTS) - 1]),
             np.float32(length / profiles[a, PER_REGION]),
-            _log(min(1 / (1 / regions[a, g.PIXELS] + 1 / regions[b, g.PIXELS]), LARGEST)),
-            _size(profiles[a, PER_REGION + 1] + profiles[b, PER_REGION + 1]),
+            log(min(1 / (1 / regions[a, g.PIXELS] + 1 / regions[b, g.PIXELS]), LARGEST)),
+            log_contrast(profiles[a, PER_REGION + 1] + profiles[b, PER_REGION + 1]),
         )
         for term in range(len(BORDER_TERMS)):
             out[2 * PER_REGION + term, row] = terms[term]

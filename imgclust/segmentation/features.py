@@ -1,6 +1,8 @@
 """A block's pixels as flat planes of features. A margin of unusable pixels makes every neighbour safe to index."""
 
+import itertools
 import math
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +33,7 @@ class Layout(NamedTuple):
     cell: np.ndarray
     strides: np.ndarray  # of the axes longer than one pixel
     steps: np.ndarray  # their spacing
+    ring: np.ndarray  # offsets to the neighbours across a face or an edge
 
     @property
     def core(self) -> Box:
@@ -93,7 +96,10 @@ def _layout(box: Box, grid: Grid) -> Layout:
     cell = [max(1, round(CELL / step)) for step in spacing]
     axes = [axis for axis in range(3) if margin[axis]]
     strides = [math.prod(shape[axis + 1 :]) for axis in axes]
-    return Layout(*map(np.array, (shape, margin, origin, spacing, cell, strides, [spacing[axis] for axis in axes])))
+    hops = itertools.product((-1, 0, 1), repeat=len(axes))
+    ring = [sum(map(operator.mul, hop, strides)) for hop in hops if any(hop) and hop.count(0) >= len(axes) - 2]
+    steps = [spacing[axis] for axis in axes]
+    return Layout(*map(np.array, (shape, margin, origin, spacing, cell, strides, steps, ring)))
 
 
 @kernel

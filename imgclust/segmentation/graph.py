@@ -37,7 +37,7 @@ def describe(field: Field, labels: np.ndarray, count: int) -> Graph:
     for axis, (stride, step) in enumerate(zip(field.layout.strides, field.layout.steps, strict=True)):
         area = field.layout.steps.prod() / step
         in_slice = axis >= field.layout.strides.size - 2
-        pixels, pairs = _faces(labels, field.valid, stride, area, in_slice, regions)
+        pixels, pairs = _sort_faces(labels, field.valid, find_faces(labels, stride), stride, area, in_slice, regions)
         ends.append(pairs)
         borders.append(measure_faces(field.planes, pixels, stride, step, area))
     return make_graph(regions, np.concatenate(ends), np.concatenate(borders))
@@ -124,21 +124,32 @@ def _add_place(z: float, y: float, x: float, length: int, step: float, regions: 
 
 
 @kernel
-def _faces(
-    labels: np.ndarray, valid: np.ndarray, stride: int, area: float, in_slice: bool, regions: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels whose next along an axis is in another region, and both labels. Adds up rims and seams as well."""
+def find_faces(labels: np.ndarray, stride: int) -> np.ndarray:
+    """The pixels whose next along an axis has another label."""
     ahead = labels[stride:]
     pixels = np.empty(labels.size, np.uint32)
-    found = 0
-    for i in range(ahead.size):
-        pixels[np.uint64(found)] = i
-        found += labels[i] != ahead[i]
-    ends = np.empty((found, 2), np.uint32)
     count = 0
-    for face in range(found):
-        i = pixels[face]
-        a, b = labels[i], ahead[i]
+    for i in range(ahead.size):
+        pixels[np.uint64(count)] = i
+        count += labels[i] != ahead[i]
+    return pixels[:count]
+
+
+@kernel
+def _sort_faces(
+    labels: np.ndarray,
+    valid: np.ndarray,
+    pixels: np.ndarray,
+    stride: int,
+    area: float,
+    in_slice: bool,
+    regions: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Keep the faces between two regions, with both labels, and add the others to their region's rim or seam."""
+    ends = np.empty((pixels.size, 2), np.uint32)
+    count = 0
+    for i in pixels:
+        a, b = labels[i], labels[i + stride]
         if min(a, b) != OUTSIDE:
             pixels[count], ends[count, 0], ends[count, 1] = i, a, b
             count += 1

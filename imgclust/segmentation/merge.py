@@ -8,6 +8,7 @@ from imgclust._jit import kernel
 from imgclust._unionfind import number_sets, union
 from imgclust.segmentation.evidence import Setting, gather_terms, profile_regions
 from imgclust.segmentation.graph import PIXELS, SEAM, STEP, Graph, contract
+from imgclust.segmentation.network import evaluate
 from imgclust.segmentation.rule import Rule
 
 MUCH_LARGER = 3  # a region need not wait to be chosen by a neighbour this many times its size
@@ -61,6 +62,10 @@ class Merger:
     def price(self, borders: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """The costs of these borders. Fitting overrides this to watch the decisions."""
         return self.rule.costs(terms)
+
+    def place(self, pixels: np.ndarray, ends: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        """The log odds that each pixel at these faces belongs across it. Fitting overrides this too."""
+        return evaluate(self.rule.placement, terms) if self.rule.placement else np.zeros(pixels.shape, np.float32)
 
 
 @kernel

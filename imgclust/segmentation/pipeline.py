@@ -14,13 +14,15 @@ import numpy as np
 
 from imgclust._threads import thread_map
 from imgclust.scan import ChannelAxis, as_scan
-from imgclust.segmentation.atoms import find_atoms, gather_atoms, relabel
+from imgclust.segmentation.atoms import find_atoms, gather_atoms, relabel, separate
 from imgclust.segmentation.background import find_background
 from imgclust.segmentation.blocks import Box, Grid, make_grid, read_box
 from imgclust.segmentation.evidence import Setting, make_setting
 from imgclust.segmentation.features import make_field
 from imgclust.segmentation.graph import Graph, describe
 from imgclust.segmentation.merge import Merger
+from imgclust.segmentation.necks import cut_necks
+from imgclust.segmentation.placement import place_borders
 from imgclust.segmentation.rule import fitted_rule
 from imgclust.segmentation.seams import Part, join_parts, make_part
 from imgclust.segmentation.statistics import Statistics, sample_block, summarise
@@ -126,7 +128,11 @@ def segment_block(
         merger = make_merger(describe(field, labels, count), make_setting(plan.grid, plan.statistics), core)
         merger.run(min(limit, plan.limit) for limit in BLOCK_LIMITS)
         relabel(labels, merger.owner)
-        graph = merger.graph
+        place_borders(field, labels, merger.graph, merger.place)
+        cut_necks(field, labels, merger.graph)
+        labels, count = separate(field, labels)
+        graph = describe(field, labels, count)
+        core = labels.reshape(field.layout.shape)[field.layout.core]
     return core.reshape(core.shape[-len(box) :]) + 1, make_part(field, labels, graph, plan.grid)
 
 
