@@ -1,6 +1,5 @@
 """A label map kept as compressed blocks, so that its size follows its borders and not its area."""
 
-import itertools
 import uuid
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,19 +10,14 @@ import imagecodecs
 import numpy as np
 
 from imgclust.segmentation.blocks import Box
+from imgclust.segmentation.groups import Index, cells_in
 
 
 def pack(pieces: np.ndarray) -> bytes:
     return bytes(imagecodecs.zstd_encode(pieces.astype(np.int32, copy=False).tobytes(), level=1))
 
 
-def cells_in(box: Box, cell: tuple[int, ...]) -> list[tuple[int, ...]]:
-    """The indices of the cells of a regular grid that a box touches, in C order."""
-    spans = (range(span.start // side, -(-span.stop // side)) for span, side in zip(box, cell, strict=True))
-    return list(itertools.product(*spans))
-
-
-def cell_box(index: tuple[int, ...], cell: tuple[int, ...], shape: tuple[int, ...]) -> Box:
+def cell_box(index: Index, cell: tuple[int, ...], shape: tuple[int, ...]) -> Box:
     return tuple(
         slice(at * side, min((at + 1) * side, size)) for at, side, size in zip(index, cell, shape, strict=True)
     )
@@ -49,7 +43,7 @@ def extent(box: Box) -> tuple[int, ...]:
 class PackedLabels:
     shape: tuple[int, ...]
     block: tuple[int, ...]
-    blocks: dict[tuple[int, ...], tuple[bytes, np.ndarray]]  # packed pieces, and the label of each piece
+    blocks: dict[Index, tuple[bytes, np.ndarray]]  # packed pieces, and the label of each piece
 
     def around(self, box: Box) -> "PackedLabels":
         """Only what `read(box)` needs, to send to a worker."""

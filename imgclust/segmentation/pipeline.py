@@ -2,7 +2,8 @@
 
 1. `sample_block` on each block, then `summarise`: the statistics that all blocks share.
 2. `segment_block` on each block: its pieces, and a small graph of them.
-3. `label_pieces` on all those graphs: for each block, a table from piece to label.
+3. `merge_tile` on each group of blocks, if there are several: one smaller graph for the group.
+4. `label_pieces` on all those graphs: for each, a table from piece to label.
 """
 
 import math
@@ -20,6 +21,7 @@ from imgclust.segmentation.blocks import Box, Grid, make_grid, read_box
 from imgclust.segmentation.evidence import Setting, make_setting
 from imgclust.segmentation.features import make_field
 from imgclust.segmentation.graph import Graph, describe
+from imgclust.segmentation.groups import Index, cells_in, join_tile, merged_part, tile_grid
 from imgclust.segmentation.merge import Merger
 from imgclust.segmentation.necks import cut_necks
 from imgclust.segmentation.placement import place_borders
@@ -90,8 +92,36 @@ def segment(
     while finer := finer_plan(plan, sum(len(part.graph.regions) for part in parts)):
         plan = finer
         parts = thread_map(work, boxes)
-    thread_map(paint, zip(boxes, label_pieces(parts, plan), strict=True))
+    thread_map(paint, zip(boxes, _label_blocks(parts, plan), strict=True))
     return labels
+
+
+def _label_blocks(parts: list[Part], plan: Plan) -> list[np.ndarray]:
+    """For each block, a table from piece to label."""
+    tiles = tile_grid(plan.grid)
+    if len(tiles.boxes()) == 1:
+        return label_pieces(parts, plan)
+    blocks = dict(zip(np.ndindex(plan.grid.counts), parts, strict=True))
+    merged = thread_map(
+        lambda tile: merge_tile({index: blocks[index] for index in cells_in(tile, plan.grid.block)}, tile, plan),
+        tiles.boxes(),
+    )
+    labels = label_pieces((part for part, _ in merged), plan._replace(grid=tiles))
+    tables = {
+        index: names[own] for (_, owners), names in zip(merged, labels, strict=True) for index, own in owners.items()
+    }
+    return [tables[index] for index in blocks]
+
+
+def merge_tile(parts: dict[Index, Part], tile: Box, plan: Plan) -> tuple[Part, dict[Index, np.ndarray]]:
+    """A tile's blocks as one part, and for each block a table from its pieces to the part's, both counted from 1."""
+    part, starts = join_tile(list(parts.values()), tile, plan.grid)
+    merger = _merger(part.graph, make_setting(plan.grid, plan.statistics), None)
+    # A count of regions holds for the whole image, and a lone tile is the whole image.
+    if plan.n_regions is None and math.prod(tile_grid(plan.grid).counts) > 1:
+        merger.run([*(limit for limit in IMAGE_LIMITS if limit < plan.limit), min(plan.limit, 0)])
+    tables = [np.concatenate([np.zeros(1, np.int32), owner + 1]) for owner in np.split(merger.owner, starts[1:-1])]
+    return merged_part(part, merger.graph, merger.owner), dict(zip(parts, tables, strict=True))
 
 
 def check_options(shape: tuple[int, ...], mask: Any, detail: float, n_regions: int | None) -> None:

@@ -9,10 +9,10 @@ import numpy as np
 
 from imgclust.scan import Scan
 from imgclust.segmentation.blocks import Box, make_grid
+from imgclust.segmentation.groups import tile_grid
 from imgclust.segmentation.measure import RegionSums, combine_sums, region_sums
 from imgclust.segmentation.overlay import SLICES, montage, overlay
 from imgclust.segmentation.packed import PackedLabels, extent
-from imgclust.segmentation.tiles import tile_boxes, tile_shape
 from imgclust.segmentation.tiling import Progress, Tiler
 
 OVERLAY_SIDE = {2: 4096, 3: 1024}  # the most rows or columns that an overlay is drawn from
@@ -28,7 +28,7 @@ def survey(labels: PackedLabels, scan: Scan, progress: Progress | None = None) -
     small_labels = np.empty([len(each) for each in shown], np.int32)
     small_pixels = np.empty(small_labels.shape + scan.pixels.shape[len(shape) :], scan.pixels.dtype)
 
-    tiles = tile_boxes(make_grid(shape, scan.spacing))
+    tiles = tile_grid(make_grid(shape, scan.spacing)).boxes()
     places = [
         tuple(slice(*each.searchsorted([span.start, span.stop])) for each, span in zip(shown, tile, strict=True))
         for tile in tiles
@@ -61,7 +61,7 @@ def _survey_tile(
 
 def whole_regions(labels: PackedLabels, sums: RegionSums, scan: Scan) -> Iterator[tuple[np.ndarray, list[int]]]:
     """Crops of the labels with their corners. Each slice of a region lies whole in one crop, and in no other."""
-    tile = tile_shape(make_grid(scan.spatial_shape, scan.spacing))
+    tile = tile_grid(make_grid(scan.spatial_shape, scan.spacing)).block
     # Long regions go apart from the short ones that start in the same tile, to keep most crops small.
     homes = np.column_stack([sums.start // tile, (sums.stop - sums.start) // tile])
     order = np.lexsort(homes.T[::-1])

@@ -1,4 +1,4 @@
-"""`segment` for images larger than memory. A tile is a few of the pipeline's blocks, so the labels are the same."""
+"""`segment` for images larger than memory. It takes the pipeline's own steps, so the labels are the same."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,24 +9,14 @@ import numpy as np
 
 from imgclust.scan import Scan
 from imgclust.segmentation.blocks import Box, Grid, make_grid, read_box
-from imgclust.segmentation.packed import PackedLabels, cell_box, cells_in, pack, whole, within
-from imgclust.segmentation.pipeline import Plan, check_options, finer_plan, label_pieces, segment_block
+from imgclust.segmentation.groups import Index, cells_in, tile_grid
+from imgclust.segmentation.packed import PackedLabels, cell_box, pack, within
+from imgclust.segmentation.pipeline import Plan, check_options, finer_plan, label_pieces, merge_tile, segment_block
 from imgclust.segmentation.seams import Part
 from imgclust.segmentation.statistics import Sample, sample_block, summarise
 from imgclust.segmentation.tiling import Progress, Tiler
 
-BLOCKS_PER_SIDE = {2: 5, 3: 2}  # about 2 and 3 million pixels a tile
-
-Index = tuple[int, ...]
-
-
-def tile_shape(grid: Grid) -> tuple[int, ...]:
-    return tuple(side * BLOCKS_PER_SIDE[len(grid.shape)] for side in grid.block)
-
-
-def tile_boxes(grid: Grid) -> list[Box]:
-    tile = tile_shape(grid)
-    return [cell_box(index, tile, grid.shape) for index in cells_in(whole(grid.shape), tile)]
+Blocks = dict[Index, tuple[bytes, np.ndarray]]  # packed pieces, and what each has become
 
 
 def segment_lazily(scan: Scan, mask: Any, detail: float, n_regions: int | None) -> Any:
@@ -40,24 +30,36 @@ def segment_tiles(
 ) -> PackedLabels:
     check_options(scan.spatial_shape, mask, detail, n_regions)
     grid = make_grid(scan.spatial_shape, scan.spacing)
-    tiles, tiler = tile_boxes(grid), Tiler(scan, mask, progress)
-    samples = tiler.map("sampling", ((tile, partial(_sample_tile, tile, grid)) for tile in tiles), len(tiles))
-    plan = Plan(grid, summarise((each for _, each in _in_block_order(samples, grid)), scan.rgb), detail, n_regions)
+    tiles, tiler = tile_grid(grid).boxes(), Tiler(scan, mask, progress)
+    samples: dict[Index, Sample] = {}
+    for each in tiler.map("sampling", ((tile, partial(_sample_tile, tile, grid)) for tile in tiles), len(tiles)):
+        samples |= each
+    plan = Plan(grid, summarise(map(samples.pop, sorted(samples)), scan.rgb), detail, n_regions)
 
-    def parts(plan: Plan) -> Iterator[Part]:
-        jobs = ((grid.window(tile), partial(_segment_tile, tile, plan)) for tile in tiles)
-        for index, (pieces, part) in _in_block_order(tiler.map("segmenting", jobs, len(tiles)), grid):
-            packed[index] = pieces
+    found, labels = _merge_all(tiler, plan)
+    while finer := finer_plan(plan, sum(len(names) - 1 for names in labels)):
+        plan = finer
+        found, labels = _merge_all(tiler, plan)
+    blocks = {
+        index: (pieces, names[owner])
+        for tile, names in zip(found, labels, strict=True)
+        for index, (pieces, owner) in tile.items()
+    }
+    return PackedLabels(grid.shape, grid.block, blocks)
+
+
+def _merge_all(tiler: Tiler, plan: Plan) -> tuple[list[Blocks], list[np.ndarray]]:
+    """Each tile's blocks, and the label of each of its regions."""
+    tiles = tile_grid(plan.grid)
+    found = []
+
+    def parts() -> Iterator[Part]:  # handed on one by one, so that their faces need not all be held
+        jobs = [(plan.grid.window(tile), partial(_segment_tile, tile, plan)) for tile in tiles.boxes()]
+        for blocks, part in tiler.map("segmenting", jobs, len(jobs)):
+            found.append(blocks)
             yield part
 
-    packed: dict[Index, bytes] = {}
-    tables = label_pieces(parts(plan), plan)
-    while finer := finer_plan(plan, sum(len(table) - 1 for table in tables)):
-        plan = finer
-        tables = label_pieces(parts(plan), plan)
-    return PackedLabels(
-        grid.shape, grid.block, dict(zip(packed, zip(packed.values(), tables, strict=True), strict=True))
-    )
+    return found, label_pieces(parts(), plan._replace(grid=tiles))
 
 
 def _blocks_of(tile: Box, grid: Grid) -> dict[Index, Box]:
@@ -69,22 +71,11 @@ def _sample_tile(tile: Box, grid: Grid, scan: Scan) -> dict[Index, Sample]:
     return {index: sample_block(*read_box(scan, within(box, tile)), grid) for index, box in blocks.items()}
 
 
-def _segment_tile(tile: Box, plan: Plan, scan: Scan) -> dict[Index, tuple[bytes, Part]]:
-    results = {}
+def _segment_tile(tile: Box, plan: Plan, scan: Scan) -> tuple[Blocks, Part]:
+    packed, parts = {}, {}
     for index, box in _blocks_of(tile, plan.grid).items():
         window = within(plan.grid.window(box), plan.grid.window(tile))
-        pieces, part = segment_block(*read_box(scan, window), box, plan)
-        results[index] = pack(pieces), part
-    return results
-
-
-def _in_block_order(tiles: Iterator[dict[Index, Any]], grid: Grid) -> Iterator[tuple[Index, Any]]:
-    """The blocks' results in C order, holding back no more than a row of tiles."""
-    waiting: dict[Index, Any] = {}
-    order = iter(np.ndindex(grid.counts))
-    due = next(order)
-    for results in tiles:
-        waiting |= results
-        while due in waiting:
-            yield due, waiting.pop(due)
-            due = next(order, ())
+        pieces, parts[index] = segment_block(*read_box(scan, window), box, plan)
+        packed[index] = pack(pieces)
+    part, owners = merge_tile(parts, tile, plan)
+    return {index: (packed[index], owners[index]) for index in packed}, part
