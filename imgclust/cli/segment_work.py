@@ -15,7 +15,7 @@ from imgclust.cli import console
 from imgclust.cli.batch import Job, Result
 from imgclust.cli.inputs import describe
 from imgclust.cli.staging import Staging
-from imgclust.io import png, read_scan, write_image
+from imgclust.io import read_scan, write_image
 from imgclust.io.labels import label_dtype, label_suffix, write_labels
 from imgclust.io.table import write_table
 from imgclust.scan import Scan, as_scan
@@ -135,7 +135,7 @@ def _stage_map(planned: Path, values: Any, scan: Scan, staging: Staging) -> Path
     """Where to write labels or classes. Those that PNG cannot hold widen to TIFF."""
     path = planned
     if label_suffix(scan.format, "Z" in scan.axes) == ".png":
-        path = planned.with_suffix(".png" if png.can_hold(as_scan(values)) else ".tif")
+        path = planned.with_suffix(".png" if values.dtype == np.uint16 else ".tif")
     if path != planned:
         staging.outdate(planned)
     return staging.path(path)
@@ -145,7 +145,7 @@ def _result(scan: Scan, table: dict[str, np.ndarray], labels_path: Path) -> Resu
     regions, classes = len(table["label"]), len(np.unique(table["class"]))
     background = 1 - int(table["pixels"].sum()) / np.prod(scan.spatial_shape, dtype=float)
     made = f"{regions:,} region{'s' * (regions != 1)} in {classes:,} class{'es' * (classes != 1)}"
-    made += f", {background:.0%} background" if background else ", no background"
+    made += f", {background:.1%} background" if background else ", no background"
     facts: dict[str, Any] = {
         "shape": scan.pixels.shape,
         "axes": scan.axes,

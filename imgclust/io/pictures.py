@@ -18,7 +18,7 @@ def read(path: Path, request: Request) -> Scan:
     with open_picture(path, request) as image:
         info, orientation = dict(image.info), image.getexif().get(ExifTags.Base.Orientation, 1)
         if image.mode == "CMYK":
-            return describe(cmyk_to_rgb(image, info.pop("icc_profile", None)), info, orientation, request)
+            return describe(to_rgb(image, info.pop("icc_profile", None)), info, orientation, request)
         mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
         pixels = np.asarray(image.convert(mode + "A" * image.has_transparency_data))
         return describe(pixels, info, orientation, request)
@@ -54,9 +54,9 @@ def describe(pixels: np.ndarray, info: dict[str, Any], orientation: int, request
     return upright(scan, orientation)
 
 
-def cmyk_to_rgb(image: Image.Image, profile: bytes | None) -> np.ndarray:
-    """Inks as sRGB, through their profile if they have one."""
-    if not profile:
+def to_rgb(image: Image.Image, profile: bytes | None) -> np.ndarray:
+    """Another colour model as sRGB. Inks go through their profile, if they have one."""
+    if not profile or image.mode != "CMYK":
         return np.asarray(image.convert("RGB"))
     from io import BytesIO
 

@@ -97,8 +97,8 @@ def group_series(paths: Iterable[Path]) -> list[Series]:
             data = pydicom.dcmread(path, stop_before_pixels=True, force=True)
             plane, frames = plane_of(data), frame_count(data)
             number = None if data.get("SeriesNumber") is None else int(data.SeriesNumber)
-            kind = str(data.get("SOPClassUID") or data.file_meta.get("MediaStorageSOPClassUID"))
-            if "Rows" not in data and "Image" not in pydicom.uid.UID(kind).name:
+            kind = data.get("SOPClassUID") or data.file_meta.get("MediaStorageSOPClassUID")
+            if "Rows" not in data and ("Image" not in kind.name if kind else not data.preamble):
                 frames = 0
             key = tuple(str(data.get(tag)) for tag in ("SeriesInstanceUID", "Rows", "Columns", "SamplesPerPixel"))
             header = _Header(path, plane, number, tuple(str(data.get(tag)) for tag in _REPEAT_TAGS))

@@ -83,7 +83,7 @@ def is_large(path: Path) -> bool:
 
 def _suits_tiles(series: Any) -> bool:
     page = series.keyframe
-    converted = page.photometric in (PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
+    converted = page.photometric == PHOTOMETRIC.PALETTE or _colour_model(page)
     divided = math.prod(page.chunks) <= _LARGE  # into tiles, strips or pages
     return series.size // page.samplesperpixel > _LARGE and divided and not converted
 
@@ -96,6 +96,13 @@ def _only_series(file: tifffile.TiffFile) -> tifffile.TiffPageSeries:
     return first
 
 
+def _colour_model(page: Any) -> tuple[str, int] | None:
+    """Pillow's mode and its channels, if the samples need converting to RGB. A JPEG's decoder does that itself."""
+    if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEG:
+        return "YCbCr", 3
+    return {PHOTOMETRIC.SEPARATED: ("CMYK", 4), PHOTOMETRIC.CIELAB: ("LAB", 3)}.get(page.photometric)
+
+
 def _interpret(scan: Scan, page: Any, has_samples: bool, scientific: bool) -> Scan:
     """Apply what the file says that its numbers mean."""
     pixels, kind = scan.pixels, page.photometric
@@ -105,13 +112,14 @@ def _interpret(scan: Scan, page: Any, has_samples: bool, scientific: bool) -> Sc
         return replace(scan, pixels=colours[pixels.astype(np.intp)], axes=scan.axes + "C", rgb=True)
     if pixels.dtype == bool:
         return replace(scan, pixels=(pixels ^ (kind == PHOTOMETRIC.MINISWHITE)).astype(np.uint8) * np.uint8(255))
-    if kind == PHOTOMETRIC.SEPARATED and scan.axes == "YXC" and pixels.shape[-1] == 4 and pixels.dtype == np.uint8:
+    mode, channels = _colour_model(page) or ("", 0)
+    if scan.axes == "YXC" and pixels.shape[-1] == channels and pixels.dtype == np.uint8:
         from PIL import Image
 
-        from imgclust.io.pictures import cmyk_to_rgb
+        from imgclust.io.pictures import to_rgb
 
-        inks = Image.frombytes("CMYK", pixels.shape[1::-1], pixels.tobytes())
-        return replace(scan, pixels=cmyk_to_rgb(inks, scan.profile), rgb=True, profile=None)
+        image = Image.frombytes(mode, (pixels.shape[1], pixels.shape[0]), pixels.tobytes())
+        return replace(scan, pixels=to_rgb(image, scan.profile), rgb=True, profile=None)
     rgb = has_samples and (kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and page.compression in _JPEG))
     alpha = has_samples and page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
     rgb = rgb and pixels.shape[-1] == 3 + alpha

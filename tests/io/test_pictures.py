@@ -74,6 +74,21 @@ def test_cmyk_becomes_rgb(tmp_path, suffix):
     assert np.abs(scan.pixels - np.array([0, 255, 0])).max() <= 2
 
 
+@pytest.mark.parametrize("mode", ["LAB", "YCbCr"])
+def test_other_colour_models_become_rgb(tmp_path, mode):
+    Image.new("RGB", (16, 16), (200, 90, 40)).convert(mode).save(path := tmp_path / "a.tif")
+    assert np.abs(imread(path) - np.array([200, 90, 40])).max() <= 3
+
+
+def test_the_longest_png(tmp_path):
+    strip = np.arange(1_000_001).astype(np.uint8)[None]
+    write_image(path := tmp_path / "a.png", strip[:, 1:])
+    assert np.array_equal(imread(path), strip[:, 1:])
+    write_image(path, strip)
+    with pytest.raises(ValueError, match="save it as TIFF"):
+        imread(path)
+
+
 def test_72_dpi_is_no_pixel_size(tmp_path):
     Image.new("L", (4, 4)).save(path := tmp_path / "a.png", dpi=(72, 72))
     assert read_scan(path).spacing is None
