@@ -1,0 +1,43 @@
+"""The `encode` command's options."""
+
+import argparse
+from collections.abc import Sequence
+
+from imgclust.cli.command import UsageError, make_parser, positive_float, positive_int, run
+
+DESCRIPTION = """Store pictures as .turt streams, which start with one colour and split one at a time.
+
+Any first part of a stream decodes. With no option, 16-bit and grey images and those of at
+most 256 colours are stored exactly; other pictures are posterised to 256 colours."""
+EXAMPLES = """
+    encode picture.png                      writes picture.turt
+    encode photo.jpg --psnr 35 -o small.turt
+    encode photo.png --lossless             keeps every colour
+    encode scans/ -o out/ --skip-existing   a folder; run it again to resume
+    encode picture.png -o - | decode - -o copy.png
+"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = make_parser("encode", DESCRIPTION, EXAMPLES, batch=True, images=True)
+    parser.usage = "encode [options] INPUT..."
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help="images, folders of them, or - for standard input")
+    add("-o", "--output", metavar="FILE|DIR|-", help="where to write (default: NAME.turt beside each input)")
+    add("--colors", type=positive_int, metavar="K", help="stop at K colours")
+    add("--psnr", type=positive_float, metavar="DB", help="stop once the decoded picture reaches this PSNR")
+    add("--max-bytes", type=positive_int, metavar="N", help="stop before the stream passes N bytes")
+    add("--lossless", action="store_true", help="go on until the picture is exact")
+    add("--simplify", type=float, metavar="S", help="smooth boundaries to save bytes: 0 to 10, where 1 is automatic")
+    add("--strip", action="store_true", help="leave out the colour profile and pixel size")
+    return run(parser, _body, argv)
+
+
+def _body(args: argparse.Namespace) -> int:
+    if args.simplify is not None and not 0 <= args.simplify <= 10:
+        raise UsageError("--simplify must be from 0 to 10")
+    if args.lossless and (args.psnr or args.simplify):
+        raise UsageError("--lossless cannot be combined with --psnr or --simplify")
+    from codec.cli.encode_jobs import encode_all
+
+    return encode_all(args)
