@@ -1,5 +1,6 @@
 """Everything that a command says on standard error: summaries, errors and the progress bar."""
 
+import errno
 import os
 import re
 import sys
@@ -52,6 +53,8 @@ def explain(problem: BaseException, subject: object = None) -> str:
     if isinstance(problem, OSError) and problem.strerror:
         cause = problem.strerror[0].lower() + problem.strerror[1:]
         text = f"{problem.filename}: {cause}" if problem.filename else cause
+        if problem.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            text = f"cannot write the output: {cause}"
     elif isinstance(problem, MemoryError):
         text = "not enough memory"
     elif isinstance(problem, ValueError | OSError | ImportError):

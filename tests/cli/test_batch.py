@@ -82,7 +82,7 @@ def test_failures_leave_nothing_and_stop_nothing(capsys):
     assert sorted(err.splitlines()) == [
         "1 done, 2 failed",
         "a.txt: copied",
-        "copy: b.txt: no space left on device",
+        "copy: b.txt: cannot write the output: no space left on device",
         "copy: missing .txt: no such file or directory",
     ]
     assert sorted(json.loads(line)["status"] for line in out.splitlines()) == ["done", "failed", "failed"]
