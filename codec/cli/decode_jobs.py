@@ -23,7 +23,6 @@ from imgclust.cli.command import UsageError
 from imgclust.cli.inputs import Source, describe, find_files
 from imgclust.cli.staging import STDIO, Staging
 from imgclust.io import write_image
-from imgclust.io.png import can_hold
 from imgclust.scan import Scan
 
 PIECE = 1 << 16  # bytes fed at a time
@@ -61,13 +60,8 @@ def _peek(source: Source) -> Header | None:
     return None
 
 
-def _blank(header: Header) -> np.ndarray:
-    """An array of the picture's shape and type that takes no memory."""
-    return np.broadcast_to(header.dtype.type(0), (header.height, header.width, header.channels))
-
-
 def _plain_format(header: Header) -> str:
-    return "png" if can_hold(Scan(_blank(header), "YXC")) else "tif"
+    return "tif" if header.dtype == np.int16 else "png"
 
 
 def _fitting(path: Path, header: Header | None, args: Namespace) -> Path:
@@ -159,7 +153,8 @@ def _report(decoder: Decoder, last: Stage, colors: int | None) -> tuple[str, dic
     header, metadata = decoder.header, decoder.metadata
     assert header is not None
     cut = not decoder.finished and (colors is None or last.colors < colors)
-    text = describe(_scan(_blank(header), metadata)) + ", colour profile" * bool(metadata.profile)
+    blank = np.broadcast_to(header.dtype.type(0), (header.height, header.width, header.channels))
+    text = describe(_scan(blank, metadata)) + ", colour profile" * bool(metadata.profile)
     part = f"{last.colors:,} of " if last.colors < header.colors else ""
     text += f", {part}{header.colors:,} colour{'s' * (header.colors > 1)}" + ", exact" * last.exact
     facts = {name: getattr(header, name) for name in ("width", "height", "channels")} | {
