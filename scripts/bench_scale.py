@@ -10,7 +10,6 @@ Inputs are mosaics of the real scans that scikit-image ships, or of the PNG file
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -27,7 +26,7 @@ import tifffile
 import imgclust
 from imgclust._threads import thread_count
 from imgclust.io import write_image
-from imgclust.io.tiff_tiles import TILE, tiles_of
+from imgclust.io.tiff_tiles import in_pieces
 
 SEGMENT = [sys.executable, "-c", "import sys; from imgclust.cli.segment import main; sys.exit(main())"]
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.
@@ -117,8 +116,8 @@ def large(args: argparse.Namespace, scratch: Path) -> None:
         if args.format == "zarr":
             mosaic.to_zarr(path)
         else:
-            options = {"tile": TILE, "compression": "zlib", "metadata": {"axes": "ZYX"[-len(shape) :]}}
-            tifffile.imwrite(path, tiles_of(mosaic), shape=shape, dtype=mosaic.dtype, bigtiff=True, **options)
+            metadata = {"axes": "ZYX"[-len(shape) :]}
+            tifffile.imwrite(path, **in_pieces(mosaic, (512, 512)), compression="zlib", bigtiff=True, metadata=metadata)
     with scheduler(args.workers) as cluster:
         seconds, peak, (record,) = run(*SEGMENT, path, "-qf", "--json", *cluster)
     each = seconds / np.prod(shape) * 1e9
@@ -146,8 +145,9 @@ def main() -> None:
     parser.add_argument("--scratch", type=Path)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        os.makedirs(args.scratch or folder, exist_ok=True)
-        cases[args.case](args, args.scratch or Path(folder))
+        scratch = args.scratch or Path(folder)
+        scratch.mkdir(parents=True, exist_ok=True)
+        cases[args.case](args, scratch)
 
 
 if __name__ == "__main__":

@@ -19,16 +19,17 @@ def segment_all(args: Namespace) -> int:
     masks = [args.mask] if args.mask else []
     sources = find_images(args.inputs, args, leave_out=masks)
     jobs = [_plan(source, args) for source in sources]
-    folder = _batch_folder(sources, args)
-    if folder is None:
+    folders = _batch_folders(sources, args)
+    if not folders:
         return exit_status(outcomes_of(work, jobs, args, masks))
 
-    combined = (args.output or folder) / "regions.csv"
+    root = os.path.commonpath(list(map(os.path.abspath, folders)))
+    combined = (args.output or (folders[0] if len(folders) == 1 else Path())) / "regions.csv"
     if combined.exists() and not (args.force or args.skip_existing):
         raise ValueError(exists_message(combined) + ", or --skip-existing to resume")
     outcomes = outcomes_of(work, jobs, args, masks)
     tables = {
-        os.path.relpath(job.source.path, folder): job.source.output(".regions.csv", args.output)
+        os.path.relpath(job.source.path, root): job.source.output(".regions.csv", args.output)
         for job, outcome in zip(jobs, outcomes, strict=True)
         if outcome.status != "failed"
     }
@@ -60,11 +61,9 @@ def _is_tiled(source: Source, kind: str | None, args: Namespace) -> bool:
     return is_large(source.path)
 
 
-def _batch_folder(sources: list[Source], args: Namespace) -> Path | None:
-    """The folder that holds all of a batch's inputs, or None if this is no batch."""
-    usable = [source for source in sources if not source.problem and source.path.exists()]
+def _batch_folders(sources: list[Source], args: Namespace) -> list[Path]:
+    """The folders that hold a batch's inputs; none if this is no batch."""
     named_folder = any(Path(each).is_dir() and kind_of(Path(each)) is None for each in args.inputs)
-    if not usable or (len(sources) == 1 and (len(sources[0].slices) > 1 or not named_folder)):
-        return None
-    folders = {source.path.parent for source in usable}
-    return folders.pop() if len(folders) == 1 else Path(os.path.commonpath(list(map(os.path.abspath, folders))))
+    if len(sources) == 1 and (len(sources[0].slices) > 1 or not named_folder):
+        return []
+    return sorted({source.path.parent for source in sources if not source.problem and source.path.exists()})

@@ -69,6 +69,8 @@ def _is_lazy(scan: Scan) -> bool:
 
 def _in_memory(scan: Scan, mask: Any, args: Namespace) -> Findings:
     if args.raw:
+        if scan.padding is not None:
+            mask = ~scan.padding if mask is None else mask & ~scan.padding
         labels = imgclust.pixel_veri(scan, mask=mask)
     else:
         labels = imgclust.segment(scan, mask=mask, detail=args.detail, n_regions=args.regions)

@@ -18,7 +18,8 @@ _ORIENTATION_TAG = 274
 _RESOLUTION_MM = {RESUNIT.INCH: 25.4, RESUNIT.CENTIMETER: 10.0, RESUNIT.MILLIMETER: 1.0, RESUNIT.MICROMETER: 1e-3}
 _JPEG = (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG)
 _SIDE_PICTURES = ("thumbnail", "label", "macro", "overview")  # what slide scanners add to the slide
-_LARGE = 1 << 25  # pixels
+_LARGE = 1 << 25  # pixels, past which a tiled file is worked through in tiles; 4 times that for other files
+_TILE = 512
 _CLASSIC_BYTES = 2**32 - 2**25
 
 
@@ -46,7 +47,7 @@ def read(path: Path, request: Request) -> Scan:
             steps,
             unit=unit,
             profile=page.iccprofile,
-            geometry={"imagej": file.is_imagej, "orientation": orientation},
+            geometry={"imagej": file.is_imagej, "orientation": orientation, "tiled": page.is_tiled},
         )
         has_samples = "S" in series.axes and letters[series.axes.index("S")] == "C"
         return upright(_interpret(scan, page, has_samples, file.is_imagej or file.is_ome), orientation)
@@ -85,7 +86,7 @@ def _suits_tiles(series: Any) -> bool:
     page = series.keyframe
     converted = page.photometric == PHOTOMETRIC.PALETTE or _colour_model(page)
     divided = math.prod(page.chunks) <= _LARGE  # into tiles, strips or pages
-    return series.size // page.samplesperpixel > _LARGE and divided and not converted
+    return series.size // page.samplesperpixel > _LARGE * (1 if page.is_tiled else 4) and divided and not converted
 
 
 def _only_series(file: tifffile.TiffFile) -> tifffile.TiffPageSeries:
@@ -166,17 +167,12 @@ def write(file: Path | BinaryIO, scan: Scan) -> None:
     extra = channels - (3 if rgb else 1)
     alpha = extra > 0 and (scan.alpha or rgb)
     pixels = pixels[..., 0] if channels == 1 and "C" in scan.axes else pixels
-    content: dict[str, Any] = {"data": pixels}
+    # ImageJ cannot open tiles, so only a tiled input's labels have them.
+    content: dict[str, Any] = {"data": pixels, "tile": (_TILE, _TILE) if scan.geometry.get("tiled") else None}
     if hasattr(pixels, "dask"):
-        from imgclust.io.tiff_tiles import TILE, tiles_of
+        from imgclust.io.tiff_tiles import in_pieces
 
-        content = {
-            "data": tiles_of(pixels),
-            "shape": pixels.shape,
-            "dtype": pixels.dtype,
-            "tile": TILE,
-            "buffersize": 1 << 24,
-        }
+        content = in_pieces(pixels, content["tile"])
     tifffile.imwrite(
         file,
         **content,

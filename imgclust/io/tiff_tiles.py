@@ -6,12 +6,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import zarr
 
+from imgclust._threads import thread_map
 from imgclust.io.tiff import open_tiff
 
-TILE = (512, 512)
+_STRIP_ROWS = 32
 
 
 class TiffArray:
@@ -31,14 +33,26 @@ def _open(path: str, modified: int) -> Any:
     return zarr.open(open_tiff(path).series[0].aszarr(level=0), mode="r")
 
 
-def tiles_of(pixels: Any) -> Iterator[np.ndarray]:
-    """A 2-D or 3-D Dask array's tiles in TIFF's order, computed a band of chunks at a time."""
-    height, width = TILE
+def in_pieces(pixels: Any, tile: tuple[int, int] | None) -> dict[str, Any]:
+    """tifffile's arguments to write a 2-D or 3-D Dask array with Deflate, in tiles or else in strips."""
+    layout = {"tile": tile} if tile else {"rowsperstrip": _STRIP_ROWS}
+    return {"data": _pieces(pixels, tile), "shape": pixels.shape, "dtype": pixels.dtype} | layout
+
+
+def _pieces(pixels: Any, tile: tuple[int, int] | None) -> Iterator[bytes]:
+    """The compressed pieces in the file's order, computed a band of chunks at a time."""
+    height, width = tile or (_STRIP_ROWS, pixels.shape[-1])
+
+    def compress(piece: np.ndarray) -> bytes:
+        if tile and piece.shape != tile:
+            piece = np.pad(piece, ((0, height - piece.shape[0]), (0, width - piece.shape[1])))
+        return bytes(imagecodecs.deflate_encode(piece.tobytes(), level=1))
+
     if pixels.ndim == 2:
         pixels = pixels.rechunk({0: height * max(1, pixels.chunksize[0] // height)})
     for band in range(pixels.numblocks[0]):
         values = pixels.blocks[band].compute()
-        for plane in values.reshape(-1, *values.shape[-2:]):
-            for y in range(0, plane.shape[0], height):
-                for x in range(0, plane.shape[1], width):
-                    yield plane[y : y + height, x : x + width]
+        rows, columns = values.shape[-2:]
+        corners = [(y, x) for y in range(0, rows, height) for x in range(0, columns, width)]
+        planes = values.reshape(-1, rows, columns)
+        yield from thread_map(compress, (plane[y : y + height, x : x + width] for plane in planes for y, x in corners))

@@ -33,7 +33,7 @@ def survey(labels: PackedLabels, scan: Scan, progress: Progress | None = None) -
         tuple(slice(*each.searchsorted([span.start, span.stop])) for each, span in zip(shown, tile, strict=True))
         for tile in tiles
     ]
-    jobs = (
+    jobs = [
         (
             tile,
             partial(
@@ -41,9 +41,9 @@ def survey(labels: PackedLabels, scan: Scan, progress: Progress | None = None) -
             ),
         )
         for tile, place in zip(tiles, places, strict=True)
-    )
+    ]
     sums = []
-    for result, place in zip(Tiler(scan, progress=progress).map("measuring", jobs, len(tiles)), places, strict=True):
+    for result, place in zip(Tiler(scan, progress=progress).map("measuring", jobs), places, strict=True):
         sums.append(result[0])
         small_labels[place], small_pixels[place] = result[1:]
     small = replace(scan, pixels=small_pixels)

@@ -32,7 +32,7 @@ def segment_tiles(
     grid = make_grid(scan.spatial_shape, scan.spacing)
     tiles, tiler = tile_grid(grid).boxes(), Tiler(scan, mask, progress)
     samples: dict[Index, Sample] = {}
-    for each in tiler.map("sampling", ((tile, partial(_sample_tile, tile, grid)) for tile in tiles), len(tiles)):
+    for each in tiler.map("sampling", [(tile, partial(_sample_tile, tile, grid)) for tile in tiles]):
         samples |= each
     plan = Plan(grid, summarise(map(samples.pop, sorted(samples)), scan.rgb), detail, n_regions)
 
@@ -55,7 +55,7 @@ def _merge_all(tiler: Tiler, plan: Plan) -> tuple[list[Blocks], list[np.ndarray]
 
     def parts() -> Iterator[Part]:  # handed on one by one, so that their faces need not all be held
         jobs = [(plan.grid.window(tile), partial(_segment_tile, tile, plan)) for tile in tiles.boxes()]
-        for blocks, part in tiler.map("segmenting", jobs, len(jobs)):
+        for blocks, part in tiler.map("segmenting", jobs):
             found.append(blocks)
             yield part
 

@@ -1,8 +1,11 @@
 """Running a function on every tile of a Dask image, with only a few tiles in memory at a time."""
 
 import itertools
+import math
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -15,6 +18,7 @@ from dask.base import get_scheduler
 from imgclust._threads import thread_count
 from imgclust.scan import Scan
 from imgclust.segmentation.blocks import Box
+from imgclust.segmentation.groups import Index
 from imgclust.segmentation.packed import extent, within
 
 Result = TypeVar("Result")
@@ -24,7 +28,7 @@ TILES_PER_THREAD = 12  # in one wave: enough that threads seldom wait for the wa
 
 
 class Tiler:
-    """Cuts windows from a scan whose pixels may be a Dask array. Dask runs them, here or on the current cluster."""
+    """Cuts windows from a scan whose pixels are a Dask array. Dask runs them, here or on the current cluster."""
 
     def __init__(self, scan: Scan, mask: Any = None, progress: Progress | None = None) -> None:
         padding = scan.padding
@@ -36,55 +40,74 @@ class Tiler:
         self._padding = None if padding is None else _Chunks(padding)
         self._progress = progress
 
-    def map(self, step: str, jobs: Iterable[tuple[Box, Callable[[Scan], Result]]], count: int) -> Iterator[Result]:
+    def map(self, step: str, jobs: Sequence[tuple[Box, Callable[[Scan], Result]]]) -> Iterable[Result]:
         """For each `(window, function)`, in order, the function's result on the scan of that window."""
-        tasks = (
-            dask.delayed(partial(_on_window, function, self._blank))(
-                self._pixels.cut(window),
-                self._padding and self._padding.cut(window),
-                dask_key_name=f"{step}-{uuid.uuid4().hex}",
-            )
-            for window, function in jobs
-        )
-        results = _in_waves(tasks)
-        return iter(self._progress(results, count, step) if self._progress else results)
+        results = self._in_waves(step, iter(jobs))
+        return self._progress(results, len(jobs), step) if self._progress else results
 
-
-def _in_waves(tasks: Iterator[Any]) -> Iterator[Any]:
-    """Results are taken a wave at a time, since all of them together would grow with the image."""
-    client = getattr(get_scheduler(), "__self__", None)
-    size = 1 if client else TILES_PER_THREAD * thread_count()  # one worker compiles, and the others load its work
-    while wave := list(itertools.islice(tasks, size)):
-        yield from dask.compute(*wave, optimize_graph=False, num_workers=thread_count())
-        if client:
-            size = TILES_PER_THREAD * max(1, sum(client.nthreads().values()))
+    def _in_waves(self, step: str, jobs: Iterator[tuple[Box, Callable[[Scan], Result]]]) -> Iterator[Result]:
+        """Results are taken a wave at a time, since all of them together would grow with the image."""
+        client = getattr(get_scheduler(), "__self__", None)
+        size = 1 if client else TILES_PER_THREAD * thread_count()  # one worker compiles, and the others load its work
+        while wave := list(itertools.islice(jobs, size)):
+            windows = [window for window, _ in wave]
+            paddings = self._padding.cut(windows) if self._padding else [None] * len(wave)
+            tasks = [
+                _task(step, partial(_on_window, function, self._blank), pixels, padding)
+                for (_, function), pixels, padding in zip(wave, self._pixels.cut(windows), paddings, strict=True)
+            ]
+            yield from dask.compute(*tasks, optimize_graph=False, num_workers=thread_count())
+            if client:
+                size = TILES_PER_THREAD * max(1, sum(client.nthreads().values()))
 
 
 class _Chunks:
-    """An array's chunks as tasks. Windows that share a chunk share its task, so a wave reads it once."""
+    """A Dask array's chunks as tasks. A wave reads each once, and keeps only the part that its windows need."""
 
     def __init__(self, array: Any) -> None:
-        self._array = array if hasattr(array, "dask") else np.asarray(array)
-        if hasattr(array, "dask"):
-            self._tasks = array.to_delayed()
-            self._edges = [np.cumsum([0, *sizes]).tolist() for sizes in array.chunks]
+        array = dask.array.asarray(array)
+        self._tasks = array.to_delayed()
+        self._edges = [np.cumsum([0, *sizes]).tolist() for sizes in array.chunks]
 
-    def cut(self, window: Box) -> Any:
-        if isinstance(self._array, np.ndarray):
-            return self._array[window]
-        window += tuple(slice(0, size) for size in self._array.shape[len(window) :])
+    def cut(self, windows: list[Box]) -> list[Any]:
+        channels = tuple(slice(0, edges[-1]) for edges in self._edges[len(windows[0]) :])
+        windows = [window + channels for window in windows]
+        users = defaultdict(list)
+        for window in windows:
+            for index in self._touched(window):
+                users[index].append(window)
+        crops = {index: self._crop(index, each) for index, each in users.items()}
+        tasks = []
+        for window in windows:
+            boxes, parts = zip(*(crops[index] for index in self._touched(window)), strict=True)
+            tasks.append(_task("window", partial(_join, window, boxes), *parts))
+        return tasks
+
+    def _touched(self, window: Box) -> Iterator[Index]:
         ranges = [
-            range(np.searchsorted(edges, span.start, "right") - 1, np.searchsorted(edges, span.stop))
+            range(bisect_right(edges, span.start) - 1, bisect_left(edges, span.stop))
             for edges, span in zip(self._edges, window, strict=True)
         ]
-        indices = list(itertools.product(*ranges))
-        boxes = [
-            tuple(slice(*edges[at : at + 2]) for edges, at in zip(self._edges, index, strict=True)) for index in indices
-        ]
-        return dask.delayed(partial(_join, window, boxes), name="window")(*(self._tasks[index] for index in indices))
+        return itertools.product(*ranges)
+
+    def _crop(self, index: Index, windows: list[Box]) -> tuple[Box, Any]:
+        """What to keep of a chunk, and its task. Volumes are often stored as whole planes, far wider than a wave."""
+        chunk = tuple(slice(*edges[at : at + 2]) for edges, at in zip(self._edges, index, strict=True))
+        needed = tuple(
+            slice(max(own.start, min(span.start for span in spans)), min(own.stop, max(span.stop for span in spans)))
+            for own, *spans in zip(chunk, *windows, strict=True)
+        )
+        if 2 * math.prod(extent(needed)) > math.prod(extent(chunk)):
+            return chunk, self._tasks[index]
+        return needed, _task("crop", partial(_join, needed, [chunk]), self._tasks[index])
 
 
-def _join(window: Box, boxes: list[Box], *chunks: np.ndarray) -> np.ndarray:
+def _task(step: str, function: Callable[..., Any], *inputs: Any) -> Any:
+    """A task that Dask's dashboard shows under the step's name."""
+    return dask.delayed(function, name=step)(*inputs, dask_key_name=f"{step}-{uuid.uuid4().hex}")
+
+
+def _join(window: Box, boxes: Sequence[Box], *chunks: np.ndarray) -> np.ndarray:
     joined = np.empty(extent(window), chunks[0].dtype)
     for box, chunk in zip(boxes, chunks, strict=True):
         joined[within(box, window)] = chunk[within(window, box)]

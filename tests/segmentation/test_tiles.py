@@ -31,6 +31,7 @@ def small_tiles(tmp_path, monkeypatch):
         (IMAGE, -1, {"n_regions": 20}),
         (IMAGE, 256, {"mask": np.indices(IMAGE.shape).sum(0) % 400 > 50, "detail": 2}),
         (np.stack([IMAGE, IMAGE[::-1], IMAGE[:, ::-1]]), (1, 300, 300), {"channel_axis": 0}),
+        (VOLUME, (1, -1, -1), {}),
         (VOLUME, 33, {"spacing": (2, 1, 1)}),
     ],
 )
@@ -52,7 +53,7 @@ def outlines(path):
 
 
 @pytest.mark.parametrize("image", [IMAGE, VOLUME], ids=["2d", "3d"])
-@pytest.mark.parametrize("store", ["zarr", "ome.zarr", "tif"])
+@pytest.mark.parametrize("store", ["zarr", "ome.zarr", "tif", "ome.tif"])
 def test_the_command_gives_what_it_gives_in_memory(image, store, monkeypatch):
     axes, name = "ZYX"[-image.ndim :], f"big.{store}"
     if store == "zarr":
@@ -60,7 +61,14 @@ def test_the_command_gives_what_it_gives_in_memory(image, store, monkeypatch):
     elif store == "ome.zarr":
         write_ome_zarr(name, image, axes.lower(), (1,) * image.ndim)
     else:
-        tifffile.imwrite(name, image, tile=(64, 64), compression="zlib", metadata={"axes": axes})
+        tifffile.imwrite(
+            name,
+            image,
+            tile=(64, 64) if store == "tif" else None,
+            rowsperstrip=16,
+            compression="zlib",
+            metadata={"axes": axes},
+        )
     assert main([name, "--geojson", "--max-pixels", "1000"]) == 0
 
     monkeypatch.setattr("imgclust.io.tiff._LARGE", 10**9)
@@ -71,6 +79,9 @@ def test_the_command_gives_what_it_gives_in_memory(image, store, monkeypatch):
             imgclust.imread(f"big.{kind}.{store.removeprefix('ome.')}"), imgclust.imread(f"small.{kind}.tif")
         )
     assert np.allclose(table("big.regions.csv"), table("small.regions.csv"), equal_nan=True)
+    if store.endswith("tif"):
+        with tifffile.TiffFile("big.labels.tif") as file:
+            assert file.pages.first.is_tiled == (store == "tif")
     assert outlines("big.regions.geojson") == outlines("small.regions.geojson")
     if image.ndim == 2:
         assert np.array_equal(imgclust.imread("big.overlay.png"), imgclust.imread("small.overlay.png"))
