@@ -1,0 +1,173 @@
+"""Reading and writing tables. Libraries find the encoding and delimiter; this finds the header and the data rows."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import dropwhile, pairwise, takewhile
+from typing import BinaryIO
+
+import chardet
+import clevercsv
+import numpy as np
+
+SNIFFED_CHARACTERS = 20_000
+SAMPLE_ROWS = 500  # enough to tell a column of numbers from one of text
+
+# Also what only looks like a number, such as $5 or 1 234: its column should get an error, not be taken for text.
+_NUMERIC = re.compile(r"[-+\u2212($€£¥<>~' ]*[.,]?\d[\d.,'\u2019\s]*(e[-+\u2212]?\d+)?[\s%$€£¥)-]*", re.IGNORECASE)
+_DOTTED_DATE = re.compile(r"\d+\.\d\d?\.\d+")
+_MISSING = re.compile(r"|[-?.\u2013\u2014]|#?n/?a|nan|null|none|[-+]?inf(inity)?|#.+[!?]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Table:
+    names: list[str]
+    columns: Sequence[Sequence[str]] | np.ndarray  # cells as they were written; an array's own numbers for .npy
+    rows: Sequence[int]  # each data row's number in the file, from 1
+    header: int = 0  # the header's row, or 0
+    delimiter: str = ","
+    encoding: str = "utf-8"
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMERIC.fullmatch(cell.strip())) and not _DOTTED_DATE.match(cell.strip())
+
+
+def is_missing(cell: str) -> bool:
+    return bool(_MISSING.fullmatch(cell.strip()))
+
+
+def holds_numbers(cells: Sequence[str] | np.ndarray) -> bool:
+    """Whether at least half of the cells that have a value are numbers."""
+    if isinstance(cells, np.ndarray):
+        return cells.dtype.kind in "buif"
+    values = [cell for cell in cells[:: len(cells) // SAMPLE_ROWS + 1] if not is_missing(cell)]
+    return 2 * sum(map(is_number, values)) >= max(1, len(values))
+
+
+def read_table(data: bytes, header: int | None = None) -> Table:
+    """Parse a file's bytes. `header` is the header's row, 0 if there is none, or None to find it."""
+    if data.startswith(np.lib.format.MAGIC_PREFIX):
+        return _from_array(np.load(io.BytesIO(data), allow_pickle=False))
+    encoding = chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    if encoding is None:
+        raise ValueError("not a CSV, TSV or .npy table")
+    text = data.decode(encoding)
+    sample = text[:SNIFFED_CHARACTERS].rsplit("\n", 1)[0] if len(text) > SNIFFED_CHARACTERS else text
+    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=list(",;\t| "))
+    delimiter = (dialect and dialect.delimiter) or ","
+    records = dict(_records(text, delimiter))
+    if not records:
+        raise ValueError("the table is empty")
+    if header is None:
+        header = _find_header(records)
+    elif header and header not in records:
+        raise ValueError(f"row {header} is blank, so it cannot be the header")
+    rows = [row for row in records if row > header]
+    if not rows:
+        raise ValueError("the table has a header and no data")
+    names = records.get(header, [])
+    return _assemble(names, {row: records[row] for row in rows}, header, delimiter, encoding.lower())
+
+
+def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, with its number as a spreadsheet shows it."""
+    row, lines = 0, io.StringIO(text, newline="")
+    try:
+        for row, cells in enumerate(
+            csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter == " ", strict=True), 1
+        ):
+            if "".join(cells).strip():
+                yield row, cells
+    except csv.Error as error:
+        raise ValueError(f"row {row + 1} has a stray quotation mark or an overlong cell ({error})") from None
+
+
+def _find_header(records: dict[int, list[str]]) -> int:
+    """The row of names above the data, or 0. Whatever lies above that is a title; without one, titles are deleted."""
+    sample = list(records.values())[:: len(records) // SAMPLE_ROWS + 1]
+    sample = list(dropwhile(lambda cells: not any(map(is_number, cells)), sample))
+    if not sample:
+        raise ValueError("the table has no numbers")
+    width = max(Counter(map(len, sample)).items(), key=lambda item: item[::-1])[0]
+    numeric = [c for c in range(width) if holds_numbers([cells[c] for cells in sample if len(cells) == width])]
+
+    def values(row: int) -> list[str]:
+        return [records[row][c].strip() if c < len(records[row]) else "" for c in numeric]
+
+    def is_title(row: int) -> bool:
+        cells = [cell for cell in records[row] if cell.strip()]
+        return len(cells) < min(3, len(numeric)) and not is_number(cells[0])
+
+    above = list(takewhile(lambda row: not all(map(is_number, values(row))), records))
+    if len(above) == len(records):  # every row has a gap, which reading the numbers will report
+        above = list(takewhile(lambda row: not any(map(is_number, values(row))), records))
+    named = [row for row in above if not is_title(row) and not any(map(is_number, values(row)))]
+    named = [row for row in named if not all(map(is_missing, values(row)))]
+    if len(named) > 1 and named[-2] + 1 == named[-1] and len(numeric) > 1 and all(values(named[-2])):
+        raise ValueError(f"rows {named[-2]} and {named[-1]} both look like the header; choose one with --header")
+    if named:
+        return named[-1]
+    if above and not all(map(is_title, above)):
+        row = next(row for row in above if not is_title(row))
+        raise ValueError(
+            f"row {row} is not all numbers or all names; mend it, or use --header {row} if it is the header"
+        )
+    first = next(row for row in records if row not in above)
+    if _counts_up(values(first)) and not any(cell.strip().isdigit() for cells in sample[1:] for cell in cells[1:]):
+        raise ValueError(f"row {first} may be a header of numbers; say which with --header {first} or --header 0")
+    for row in above:  # only titles
+        del records[row]
+    return 0
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """Like 0, 1, 2 or 2019, 2020."""
+    return len(cells) > 1 and all(map(str.isdecimal, cells)) and all(int(a) + 1 == int(b) for a, b in pairwise(cells))
+
+
+def _assemble(names: list[str], data: dict[int, list[str]], header: int, delimiter: str, encoding: str) -> Table:
+    width = len(names) or Counter(map(len, data.values())).most_common(1)[0][0]
+    for row, cells in data.items():
+        if len(cells) != width:
+            if "".join(cells[width:]).strip():
+                raise ValueError(
+                    f"row {row} has {len(cells)} cells, not {width}; quote any cell that holds {delimiter!r}"
+                )
+            data[row] = (cells + [""] * width)[:width]
+    columns = [[cells[c] for cells in data.values()] for c in range(width)]
+    return Table(names or _numbered(width), columns, list(data), header, delimiter, encoding)
+
+
+def _from_array(array: np.ndarray) -> Table:
+    if array.dtype.kind not in "buif" or array.ndim not in (1, 2) or array.size == 0:
+        raise ValueError(f"the array is {array.dtype} of shape {array.shape}; it needs a row of numbers for each point")
+    columns = array.reshape(len(array), -1).T
+    return Table(_numbered(len(columns)), columns, range(1, len(array) + 1))
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"column{number}" for number in range(1, count + 1)]
+
+
+def write_table(file: BinaryIO, table: Table, added: dict[str, list[str]], tabs: bool) -> None:
+    """Write the table's own cells as they were, then the added columns, under names that it does not have yet."""
+    names = list(table.names)
+    for name in added:
+        choices = [name, *(f"{name}_{number}" for number in range(2, len(names) + 3))]
+        names.append(next(choice for choice in choices if choice not in map(str.strip, names)))
+    # The same encoding gives back the same bytes, even if it was guessed wrongly.
+    encoding = "utf-8-sig" if table.encoding[:6] in ("utf-16", "utf-32") else table.encoding.replace("ascii", "utf-8")
+    text = io.TextIOWrapper(file, encoding, newline="")
+    writer = csv.writer(text, delimiter="\t" if tabs else ";" if table.delimiter == ";" else ",")
+    writer.writerow(names)
+    writer.writerows(zip(*table.columns, *added.values(), strict=True))
+    text.detach()
+
+
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from running a cell that we write as a formula."""
+    return "'" + cell if cell.startswith(tuple("=+-@")) and not re.fullmatch(r"[-+][\d.,]+", cell) else cell
