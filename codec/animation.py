@@ -13,6 +13,8 @@ from PIL.PngImagePlugin import putchunk
 from codec.container import Metadata
 from codec.screen import screen_colors
 from codec.stage import Stage
+from imgclust.scan import Scan
+from imgclust.segmentation.measure import region_sums
 
 FIRST_MS, SHORTEST_MS, LAST_MS = 500, 50, 2500
 GIF_COLORS, GIF_SIDE = 256, 65535
@@ -28,7 +30,7 @@ class Frame(NamedTuple):
     y: int
     labels: np.ndarray
     colors: np.ndarray  # for each label, RGBA as one number
-    changed: np.ndarray
+    changed: np.ndarray  # for each label
 
 
 def write_apng(file: IO[bytes], stages: Sequence[Stage], metadata: Metadata) -> None:
@@ -37,7 +39,7 @@ def write_apng(file: IO[bytes], stages: Sequence[Stage], metadata: Metadata) -> 
     palettes = [convert(stage.palette) for stage in stages]
     opaque = all((palette[:, 3] == 255).all() for palette in palettes)
     for index, (x, y, labels, colors, changed) in enumerate(_frames(stages, palettes)):
-        pixels = colors[labels] * changed if opaque else colors[labels]
+        pixels = (colors * changed if opaque else colors)[labels]
         height, width = pixels.shape
         if index == 0:
             file.write(b"\x89PNG\r\n\x1a\n")
@@ -47,9 +49,9 @@ def write_apng(file: IO[bytes], stages: Sequence[Stage], metadata: Metadata) -> 
             putchunk(file, b"acTL", struct.pack(">II", len(stages), 0))
         timing = _duration(index, len(stages)), 1000, 0, APNG_OVER if opaque and index else APNG_REPLACE
         putchunk(file, b"fcTL", struct.pack(">5I2H2B", max(0, 2 * index - 1), width, height, x, y, *timing))
-        rows = np.zeros((height, 1 + 4 * width), np.uint8)  # each starts with its filter, none
-        rows[:, 1:] = pixels.view(np.uint8)
-        data = bytes(deflate_encode(rows.tobytes(), level=4))
+        rows = bytearray(height * (1 + 4 * width))  # each starts with its filter, none
+        np.frombuffer(rows, np.uint8).reshape(height, -1)[:, 1:] = pixels.view(np.uint8)
+        data = bytes(deflate_encode(rows, level=4))
         putchunk(file, *((b"fdAT", struct.pack(">I", 2 * index), data) if index else (b"IDAT", data)))
     putchunk(file, b"IEND")
 
@@ -88,8 +90,8 @@ def write_gif(file: IO[bytes], stages: Sequence[Stage], metadata: Metadata) -> S
 def _indexed(frame: Frame) -> tuple[Image.Image, int | None]:
     """The frame as a palette image, and the index of its clear and unchanged pixels if there is room for one."""
     colors = np.union1d(frame.colors, np.zeros(1, PACKED))[-GIF_COLORS:]
-    indices = colors.searchsorted(frame.colors).astype(np.uint8)[frame.labels]
-    image = Image.fromarray(indices if colors[0] else indices * frame.changed)
+    indices = colors.searchsorted(frame.colors).astype(np.uint8)
+    image = Image.fromarray((indices if colors[0] else indices * frame.changed)[frame.labels])
     image.putpalette(colors.view(np.uint8).reshape(-1, 4)[:, :3].tobytes())
     return image, None if colors[0] else 0
 
@@ -97,11 +99,14 @@ def _indexed(frame: Frame) -> tuple[Image.Image, int | None]:
 def _frames(stages: Sequence[Stage], palettes: list[np.ndarray], whole: bool = False) -> Iterator[Frame]:
     """Splits are nested, so the last stage's labels serve all, each with its own colour for them."""
     labels = stages[-1].labels
+    boxes = region_sums(labels + 1, Scan(labels, "YX"))
     before = None
     for colors in _colors_by_label(stages[-1].parents, palettes):
-        changed = np.ones(labels.shape, bool) if whole or before is None else (colors != before)[labels]
-        rows, columns = _span(changed.max(axis=1)), _span(changed.max(axis=0))
-        yield Frame(columns.start, rows.start, labels[rows, columns], colors, changed[rows, columns])
+        changed = np.ones(len(colors), bool) if whole or before is None else colors != before
+        top, left, bottom, right = 0, 0, 1, 1  # a frame cannot be empty
+        if changed.any():
+            (top, left), (bottom, right) = boxes.start[changed].min(axis=0), boxes.stop[changed].max(axis=0)
+        yield Frame(int(left), int(top), labels[top:bottom, left:right], colors, changed)
         before = colors
 
 
@@ -111,12 +116,6 @@ def _colors_by_label(parents: np.ndarray, palettes: list[np.ndarray]) -> Iterato
         while origin.max() >= len(palette):
             origin = origin[origin]
         yield palette.view(PACKED).ravel()[origin]
-
-
-def _span(flags: np.ndarray) -> slice:
-    """From the first True to the last. A frame cannot be empty, so with none it is the first place."""
-    found = np.flatnonzero(flags).tolist() or [0]
-    return slice(found[0], found[-1] + 1)
 
 
 def _duration(index: int, count: int) -> int:

@@ -1,22 +1,21 @@
 """What the `decode` command does with each input."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
-from io import BufferedReader
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from codec import container
 from codec.cli.decode import FORMATS
-from codec.cli.pipes import binary_outputs, check_input
+from codec.cli.pipes import binary_outputs, check_input, is_pipe, open_input
 from codec.container import DecodeError, Header, IncompleteError, Metadata
 from codec.decoder import Decoder
 from codec.screen import is_shown
 from codec.stage import Stage
+from imgclust._threads import thread_count, thread_map
 from imgclust.cli import console
 from imgclust.cli.batch import Job, Result, exit_status, outcomes_of, run_jobs
 from imgclust.cli.command import UsageError
@@ -54,7 +53,7 @@ def _extension(path: Path) -> str:
 def _peek(source: Source) -> Header | None:
     """A file's header. Whatever is wrong with it is reported when its turn comes."""
     with suppress(OSError, DecodeError, IncompleteError):
-        if source.path != STDIO and source.path.is_file():  # a pipe can be read only once
+        if not is_pipe(source):
             with source.path.open("rb") as file:
                 return container.read_header(container.Reader(file.read(SMALL_PIECE)))[0]
     return None
@@ -73,7 +72,7 @@ def _fitting(path: Path, header: Header | None, args: Namespace) -> Path:
 
 def _decode_one(job: Job, staging: Staging, args: Namespace) -> Result:
     source, decoder = job.source, Decoder(args.max_pixels or container.MAX_PIXELS)
-    live = source.path == STDIO or not source.path.is_file()
+    live = is_pipe(source)
     stages = []
     for stage in _shown_stages(source, decoder, args.colors):
         stages.append(stage)
@@ -81,8 +80,10 @@ def _decode_one(job: Job, staging: Staging, args: Namespace) -> Result:
             with Staging(staging.force, staging.guard) as at_once:
                 _write_stage(source, stage, decoder, at_once, args.stages)
     if args.stages and not live:
-        for stage in console.progress(stages, len(stages), "stage"):
-            _write_stage(source, stage, decoder, staging, args.stages)
+        size = thread_count()
+        groups = [stages[start : start + size] for start in range(0, len(stages), size)]
+        for group in console.progress(groups, len(groups), "step"):
+            thread_map(lambda stage: _write_stage(source, stage, decoder, staging, args.stages), group)
 
     assert decoder.header is not None
     output = _fitting(job.outputs[0], decoder.header, args)
@@ -97,8 +98,8 @@ def _decode_one(job: Job, staging: Staging, args: Namespace) -> Result:
 def _shown_stages(source: Source, decoder: Decoder, colors: int | None) -> Iterator[Stage]:
     """The stages that a series shows, as their bytes arrive. The last is the one with `colors`, or the last whole."""
     last = None
-    with nullcontext(sys.stdin.buffer) if source.path == STDIO else source.path.open("rb") as file:
-        while piece := cast(BufferedReader, file).read1(SMALL_PIECE if colors else PIECE):
+    with open_input(source) as file:
+        while piece := file.read1(SMALL_PIECE if colors else PIECE):
             for stage in decoder.feed(piece):
                 if colors is None or stage.colors <= colors:
                     last = stage

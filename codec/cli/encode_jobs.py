@@ -1,19 +1,18 @@
 """What the `encode` command does with each input."""
 
 import shutil
-import sys
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from codec.cli.pipes import binary_outputs, check_input
+from codec.cli.pipes import binary_outputs, check_input, is_pipe, open_input
 from codec.encoder import Encoded, encode_with_report
 from codec.samples import storable
 from imgclust.cli.batch import Job, Result, run_jobs
 from imgclust.cli.command import UsageError
 from imgclust.cli.inputs import Source, describe, find_images
-from imgclust.cli.staging import STDIO, Staging
+from imgclust.cli.staging import Staging
 from imgclust.io.formats import SUFFIXES
 from imgclust.scan import Scan
 
@@ -46,12 +45,12 @@ def _encode_one(job: Job, staging: Staging, args: Namespace) -> Result:
 
 
 def _read(source: Source, args: Namespace) -> Scan:
-    if source.path != STDIO:
+    if not is_pipe(source):
         return source.read(args)
     with TemporaryDirectory() as folder:  # the readers seek, which a pipe cannot
         path = Path(folder, source.name)
-        with path.open("wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer, file)
+        with open_input(source) as pipe, path.open("wb") as file:
+            shutil.copyfileobj(pipe, file)
         try:
             return Source.of(path).read(args)
         except ValueError as error:

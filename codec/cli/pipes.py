@@ -2,11 +2,23 @@
 
 import sys
 from argparse import Namespace
+from contextlib import AbstractContextManager, nullcontext
+from io import BufferedReader
 from pathlib import Path
+from typing import cast
 
 from imgclust.cli.command import UsageError
 from imgclust.cli.inputs import Source, output_paths
 from imgclust.cli.staging import STDIO
+
+
+def is_pipe(source: Source) -> bool:
+    """Whether the input can be read only once."""
+    return source.path == STDIO or source.path.is_fifo()
+
+
+def open_input(source: Source) -> AbstractContextManager[BufferedReader]:
+    return nullcontext(cast(BufferedReader, sys.stdin.buffer)) if source.path == STDIO else source.path.open("rb")
 
 
 def check_input(sources: list[Source]) -> None:

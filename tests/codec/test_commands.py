@@ -212,6 +212,16 @@ def test_standard_input_and_output(monkeypatch, capsysbinary):
     assert capsysbinary.readouterr() == (b"", b"encode: -: not an image in a supported format\n")
 
 
+def test_a_named_pipe_is_read_once():
+    for line, name in (("encode {} -o a.turt --lossless", "a.png"), ("decode {} -o b.png", "a.turt")):
+        outlet, inlet = os.pipe()
+        os.write(inlet, Path(name).read_bytes())
+        os.close(inlet)
+        assert run(line.format(f"/dev/fd/{outlet}")) == 0
+        os.close(outlet)
+    assert np.array_equal(imread("b.png"), blobs(0))
+
+
 def test_a_terminal_never_gets_bytes(stream, monkeypatch):
     pipe_in(monkeypatch, stream)
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
