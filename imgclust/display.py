@@ -6,7 +6,7 @@ import numpy as np
 
 from imgclust.scan import Scan
 
-SAMPLES = 1 << 18  # about this many pixels choose a window
+SAMPLES = 1 << 17  # about this many pixels choose a window
 NOISE_LEVELS = 10  # the step between neighbours that noise may be stretched to, in grey levels
 EQUAL_SHARE = 0.75  # the most of the grey scale that goes to values for being common
 _TAIL = 0.5 ** np.arange(16, 5, -1)
@@ -21,12 +21,15 @@ class Window(NamedTuple):
 
     def apply(self, samples: np.ndarray) -> np.ndarray:
         """The samples as uint8. NaN is black."""
+        if samples.dtype == np.uint8 and np.array_equal(self.values, self.levels):
+            return samples.copy()
         if samples.dtype in (np.uint8, np.int8, np.uint16, np.int16):
             unsigned = np.dtype(f"u{samples.itemsize}")
             every = np.arange(256**samples.itemsize, dtype=unsigned).view(samples.dtype)
             return self._levels(every)[samples.view(unsigned)]
         low, high = self.values[0], self.values[-1]
-        steps = np.fmin(np.fmax(samples, low), high)
+        steps = np.fmax(samples, low)
+        np.minimum(steps, high, out=steps)
         steps -= low
         steps *= 65535 / (high - low)
         return self._levels(np.linspace(low, high, 65536))[steps.astype(np.uint16)]
@@ -106,7 +109,7 @@ def _some_rows(samples: np.ndarray, padding: np.ndarray | None, rgb: bool) -> np
     wanted = min(count, SAMPLES // pixels.shape[-2] + 1)
     chosen = np.unravel_index(np.linspace(0, count, 2 * wanted + 1)[1::2].astype(int), rows)
     line = pixels[chosen].reshape(-1, pixels.shape[-1]).astype(np.float64)
-    usable = np.isfinite(line).all(axis=1)
+    usable = np.isfinite(line).all(axis=1) if samples.dtype.kind == "f" else np.ones(len(line), bool)
     if padding is not None:
         usable &= ~padding[chosen].ravel()
     return line if usable.all() else line[usable]

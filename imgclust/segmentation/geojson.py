@@ -30,36 +30,33 @@ def write_features(
     numeric = {name: column for name, column in table.items() if column.dtype.kind in "uif"}
     numbers = np.column_stack(list(numeric.values())).astype(float)
     file.write(b'{"type":"FeatureCollection","features":[')
-    separator = "\n"
+    separator = b"\n"
     for label, geometry in chain.from_iterable(starmap(_geometries, parts)):
         row = zip(numeric, numbers[table["label"].searchsorted(label)].tolist(), strict=True)
-        feature = {"type": "Feature", "geometry": geometry, "properties": _properties(label, dict(row))}
-        file.write((separator + _dumps(feature)).encode())
-        separator = ",\n"
+        properties = _dumps(_properties(label, dict(row))).encode()
+        file.write(b'%b{"type":"Feature","geometry":{%b},"properties":%b}' % (separator, geometry, properties))
+        separator = b",\n"
     file.write(b"\n]}\n")
 
 
-def _geometries(labels: np.ndarray, origin: Sequence[int]) -> Iterator[tuple[int, dict[str, Any]]]:
+def _geometries(labels: np.ndarray, origin: Sequence[int]) -> Iterator[tuple[int, bytes]]:
+    """Each region's label, and the members of its geometry object."""
     if labels.ndim == 3:
         for z, plane in enumerate(labels, int(origin[0])):
             for label, geometry in _geometries(plane, origin[1:]):
-                yield label, geometry | {"plane": {"c": -1, "z": z, "t": 0}}
+                yield label, geometry + b',"plane":{"c":-1,"z":%d,"t":0}' % z
         return
-    outlines = trace_outlines(labels)
-    corners = outlines.points + np.flip(origin)
-    names, firsts = np.unique(outlines.labels, return_index=True)
-    starts, holes = outlines.starts.tolist(), outlines.holes.tolist()
-    for label, (first, stop) in zip(names.tolist(), pairwise([*firsts.tolist(), len(holes)]), strict=True):
-        polygons: list[list[list[list[int]]]] = []
-        for ring in range(first, stop):
-            if not holes[ring]:
-                polygons.append([])
-            points = corners[starts[ring] : starts[ring + 1]].tolist()
-            polygons[-1].append([*points, points[0]])
-        if len(polygons) == 1:
-            yield label, {"type": "Polygon", "coordinates": polygons[0]}
-        else:
-            yield label, {"type": "MultiPolygon", "coordinates": polygons}
+    points, starts, ring_labels, holes = trace_outlines(labels)
+    closed = np.insert(points, starts[1:], points[starts[:-1]], axis=0) + np.flip(origin)
+    starts = starts + np.arange(len(starts))
+    # One format string for a whole region is much faster than nested lists through `json`.
+    formats = np.full(len(closed), b",[%d,%d]", "S12")
+    formats[starts[:-1]] = np.where(holes, b"],[[%d,%d]", b"]],[[[%d,%d]")
+    names, firsts = np.unique(ring_labels, return_index=True)
+    for label, (start, stop) in zip(names.tolist(), pairwise([*starts[firsts].tolist(), len(closed)]), strict=True):
+        form = formats[start:stop].tobytes().replace(b"\0", b"").removeprefix(b"]],") + b"]]"
+        kind, form = (b"MultiPolygon", b"[%b]" % form) if b"]]]," in form else (b"Polygon", form)
+        yield label, b'"type":"%b","coordinates":%b' % (kind, form % tuple(closed[start:stop].ravel().tolist()))
 
 
 def _properties(label: int, row: dict[str, float]) -> dict[str, Any]:

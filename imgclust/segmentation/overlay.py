@@ -52,6 +52,8 @@ def montage(labels: np.ndarray, scan: Scan, depths: np.ndarray) -> np.ndarray:
     from PIL import Image, ImageDraw
 
     ys, xs = _panel_grid(labels.shape[1:], (scan.spacing or (1, 1, 1))[1:])
+    if "affine" in scan.geometry and scan.geometry["affine"][1:3, 1].sum() > 0:
+        ys = ys[::-1]  # the rows run towards the patient's front or head, which belong at the top
     panels = _draw(labels[:, ys][:, :, xs], to_display(scan)[:, ys][:, :, xs])
 
     height, width = len(ys) + GAP, len(xs) + GAP

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from imgclust import overlay
+from imgclust import Scan, overlay
 
 
 def test_background_is_clear_and_regions_are_tinted_and_outlined():
@@ -41,3 +41,11 @@ def test_a_montage_shows_every_slice_of_a_short_stack():
     volume = np.broadcast_to(np.array([0, 70, 140, 210, 255], np.uint8)[:, None, None], (5, 16, 16))
     counts = np.bincount(overlay(np.zeros(volume.shape, int), volume)[..., 0].ravel())
     assert (counts[[0, 70, 140, 210, 255]] > 60000).all()
+
+
+@pytest.mark.parametrize(("towards_front", "at_top"), [(1, False), (-1, True)])
+def test_a_montage_has_the_patients_front_at_the_top(towards_front, at_top):
+    labels = np.zeros((1, 16, 16), int)
+    labels[:, :4] = 1
+    picture = overlay(labels, Scan(labels, "ZYX", geometry={"affine": np.diag([1, towards_front, 1, 1])}))
+    assert (np.nonzero(np.ptp(picture, axis=2))[0].mean() < len(picture) / 2) == at_top
