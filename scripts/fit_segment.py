@@ -25,7 +25,7 @@ from imgclust.segmentation.graph import PIXELS, Graph
 from imgclust.segmentation.merge import Merger
 from imgclust.segmentation.network import WEIGHTS_FILE, Network
 from imgclust.segmentation.pipeline import Plan, label_pieces, segment_block
-from imgclust.segmentation.rule import MAX_CORRECTION, Rule
+from imgclust.segmentation.rule import MAX_RAISE, Rule, leeway
 from imgclust.segmentation.statistics import sample_block, summarise
 
 GENERATED = 630
@@ -34,7 +34,7 @@ PASSES = 4  # each adds the decisions met under the last pass's rule
 EXAMPLES_PER_SCAN = 400
 STEPS = 6000
 KAPPA, GAMMA = 1.0, 0.25
-CORRECTION_WIDTHS, PLACEMENT_WIDTHS = (32, 16), (16,)  # of the hidden layers; multiples of 8
+CORRECTION_WIDTHS, PLACEMENT_WIDTHS = (48, 16), (16,)  # of the hidden layers; multiples of 8
 JITTER, IMAGE_JITTER = 0.08, 0.6  # in SDs; much noise on the image's terms keeps the network from telling scans apart
 
 
@@ -93,12 +93,12 @@ class Watcher(Merger):
         return super().place(pixels, ends, terms)
 
 
-def run(case: Case, rule: Rule, log: Log | None = None) -> np.ndarray:
+def run(case: Case, rule: Rule, log: Log | None = None, detail: float = 1.0) -> np.ndarray:
     """`segment` under any rule. With a log, every decision is noted in it."""
     scan = as_scan(case.image, None if case.image.ndim == case.truth.ndim else -1, case.spacing)
     grid = make_grid(scan.spatial_shape, scan.spacing)
     boxes = grid.boxes()
-    plan = Plan(grid, summarise((sample_block(*read_box(scan, box), grid) for box in boxes), scan.rgb))
+    plan = Plan(grid, summarise((sample_block(*read_box(scan, box), grid) for box in boxes), scan.rgb), detail)
     truth = case.truth if log is None else components(case.truth + 1)
     pieces = np.empty(grid.shape, np.int32)
 
@@ -121,7 +121,7 @@ def collect(cases: list[Case], rule: Rule, random: np.random.Generator) -> tuple
     chosen = Log([], [])
     for case in cases:
         log = Log([], [])
-        run(case, rule, log)
+        run(case, rule, log, detail=2 ** random.uniform(-1.5, 0.3))
         if log.borders and (seen := join(log.borders)).weight.any():
             margin = rule.costs(np.ascontiguousarray(seen.terms.T)) * np.where(seen.answers[:, 0], 1, -1)
             chosen.borders.append(pick(seen, np.where(margin < 3, 1, 0.15), random))
@@ -165,11 +165,11 @@ def fit_correction(examples: Examples, random: np.random.Generator, steps: int) 
     real, share = examples.answers.T
     weight = examples.weight * np.where(real, KAPPA * share**GAMMA, 1)
     examples = Examples(examples.terms, real[:, None], weight)
-    return train(examples, analytic, CORRECTION_WIDTHS, jitter, MAX_CORRECTION, random, steps)
+    return train(examples, analytic, CORRECTION_WIDTHS, jitter, (-leeway(examples.terms.T), MAX_RAISE), random, steps)
 
 
 def fit_placement(examples: Examples, random: np.random.Generator, steps: int) -> Network:
-    return train(examples, np.zeros(len(examples.terms)), PLACEMENT_WIDTHS, JITTER, np.inf, random, steps)
+    return train(examples, 0.0, PLACEMENT_WIDTHS, JITTER, (-np.inf, np.inf), random, steps)
 
 
 def fit(generated: list[Case], families: dict[str, list[Case]], seed: int) -> Rule:

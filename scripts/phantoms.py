@@ -164,40 +164,87 @@ def page(c: Canvas) -> Scene:
     return Scene(values, ink.astype(int), 0.4 * (1 - np.exp(-strength)), height / 25)
 
 
+def _folds(c: Canvas, depth: np.ndarray, radius: float, cortex: float) -> np.ndarray:
+    """1 for fluid, 2 for grey matter and 3 for white, as sulci cut across or as gyri cut at any angle."""
+    reach = radius * c.even(0.3, 0.8) * np.exp(0.3 * c.field(12))
+    if c.chance(0.5):
+        folds = c.field(cortex * c.even(1.3, 2.4), ring=True) + c.even(0, 0.3) * c.field(2)
+        height = folds + c.even(1.5, 2.5) * np.minimum(depth / reach, 1.5) ** 2 - 2.5 * np.exp(-np.abs(depth) / cortex)
+        return 1 + (height > c.even(-2.2, -0.9)) + 1 * (height > c.even(0.2, 1.0))
+    folds = c.field(cortex * c.even(2, 3.2), ring=True)
+    sulci = (np.abs(folds) < c.even(0.08, 0.35)) & (depth < reach) & (c.field(8) > -0.9)
+    tissue = 2 + (c.depth(~(sulci | (depth < 0))) > cortex * np.exp(0.35 * c.field(c.even(2, 5))))
+    tissue[sulci & (c.field(5) > c.even(-1.5, 0.7)) | (depth < c.even(0, 2.5))] = 1
+    return tissue
+
+
 def brain(c: Canvas) -> Scene:
     """Folded grey and white matter with fluid, nuclei and lesions, under any MR weighting, stripped or in a head."""
-    fill = c.even(0.65, 0.9) if c.ndim == 2 else c.even(0.9, 1.8)
-    oval, cortex = c.oval(fill), c.even(2.2, 5.5)
-    radius = c.size / 2 * fill
-    depth = (1 - oval) * radius
-    folds = c.field(cortex * c.even(2, 3), ring=True)
-    sulcus_depth = radius * c.even(0.15, 0.4) * (1 + 0.4 * c.field(12))
-    sulci = (np.abs(folds) < c.even(0.07, 0.2)) & (depth < sulcus_depth) & (c.field(8) > -0.9)
-    under = c.depth(~(sulci | (depth < 0)))
-    truth = np.where(under > cortex * np.exp(0.28 * c.field(c.even(2, 5))), 3, 2)
-    truth[sulci & (c.field(5) > c.even(-1.5, 0.7)) | (depth < c.even(0, 2.5))] = 1
-    deep = truth == 3
-    points = c.warped(6, c.even(0.5, 2))
-    for tissue, count, size, stretch in ((2, 4, 0.13, 1.5), (1, 3, 0.11, 2.2), (4, 3 * c.chance(0.3), 0.07, 1.2)):
+    fill = c.even(0.6, 0.95) if c.ndim == 2 else c.even(0.9, 2)
+    radius, cortex = c.size / 2 * fill, c.even(2.2, 5.5)
+    depth = (1 - c.oval(fill)) * radius
+    tissue, points = _folds(c, depth, radius, cortex).astype(np.float32), c.warped(6, c.even(0.5, 2))
+    for kind, count, size, stretch in ((2, 5, 0.14, 1.5), (1, 3, 0.11, 2.2)):
         for _ in range(c.random.integers(count + 1)):
             box, here = c.ellipse(points, c.place(0.36), radius * size * c.scale(0.5, 1.4), c.even(1, stretch))
-            truth[box][here < 1] = tissue
+            tissue[box][here < 1] = kind + c.even(0, 0.35) * (kind == 2)  # deep grey matter is part white
+    tissue = c.blur(tissue, c.scale(0.4, cortex / 2.6)) + c.even(0.02, 0.13) * c.field(c.scale(1.5, 8))
+    truth = np.clip(np.rint(tissue), 1, 3).astype(int)  # as people label it: by the tissue that a voxel has most of
+    for _ in range(c.random.integers(4) * c.chance(0.3)):
+        box, here = c.ellipse(points, c.place(0.3), radius * c.scale(0.04, 0.25), 1.2)
+        truth[box][here < 1] = 4
     truth[depth < 0] = 0
-    stripped = c.chance(0.5)
+    stripped = c.chance(0.55)
     if not stripped:
         bone, scalp = c.even(3, 7), c.even(3, 8)
         truth[(depth < 0) & (depth > -bone - scalp)] = 6
         truth[(depth < 0) & (depth > -bone + 0.7 * c.field(6))] = 5
-    weightings = np.array([[0.25, 0.68, 1, 0.55], [1.7, 1, 0.72, 1.4], [0.2, 1, 0.75, 1.5], [1.25, 1, 0.8, 1.2]])
-    chosen = c.random.choice(4, 1 + 2 * c.chance(0.1), replace=False, p=[0.6, 0.2, 0.1, 0.1])
+    weightings = np.array([[0.3, 0.72, 1, 0.5], [1.7, 1, 0.72, 1.4], [0.2, 1, 0.75, 1.5], [1.25, 1, 0.8, 1.4]])
+    chosen = c.random.choice(4, 1 + 2 * c.chance(0.1), replace=False, p=[0.64, 0.2, 0.08, 0.08])
     levels = np.array([[0, *row, 0.12, c.even(0.7, 1.5)] for row in weightings[chosen]]).T
-    levels *= c.random.uniform(0.94, 1.06, levels.shape)
+    levels *= c.random.uniform(0.93, 1.07, levels.shape)
     contrast = float(np.abs(levels[2] - levels[3]).max())
-    texture = c.even(0.02, 0.22) * c.field(c.scale(1.5, 8)) + (truth == 6) * c.even(0, 0.8) * c.field(1.5)
-    values = levels[truth]
-    values[deep & (truth == 2)] += c.even(0, 0.35) * (levels[3] - levels[2])  # deep grey matter is part white
-    values = c.blur(values, c.even(0.2, 0.9)) + (contrast * texture * (truth > 0))[..., None]
-    return Scene(values, truth, contrast * 0.6, cortex / 3, truth == 0 if stripped and c.chance(0.7) else None)
+    mixed = np.stack([np.interp(tissue, [1, 2, 3, 4], [*row, 2 * row[2] - row[1]]) for row in levels[1:4].T], -1)
+    fat = (truth == 6) * contrast * c.even(0, 0.8) * c.field(1.5)
+    values = np.where(((truth > 0) & (truth < 4))[..., None], mixed, levels[truth] + fat[..., None])
+    return Scene(values, truth, contrast * 0.6, 0.7, truth == 0 if stripped and c.chance(0.7) else None)
+
+
+def organs(c: Canvas) -> Scene:
+    """Crowded soft tissues of any brightness, each with its own texture and shading, as in MRI of the body."""
+    body, size = c.oval(c.even(0.8, 1.8)) < 1, c.size * c.scale(0.06, 0.2)
+    truth, points = body.astype(int), c.warped(size / 1.5, size * c.even(0.05, 0.2))
+    for _ in range(int(c.scale(8, 60))):
+        box, here = c.ellipse(points, c.place(0.1), max(size * c.scale(0.2, 1.8), 2.5), c.scale(1, 3))
+        if c.chance(0.3):
+            truth[box][(here < c.even(1.1, 1.3)) & body[box]] = 1
+        truth[box][(here < 1) & body[box]] = c.random.integers(1, 7)
+    ladder = np.cumsum([c.scale(1, 2.5) for _ in range(6)])
+    channels = 1 + 2 * c.chance(0.25)
+    levels = np.stack([[0, *c.random.permutation(ladder)] for _ in range(channels)], 1)
+    levels += c.even(0.3, 1) * (levels[:, :1] - levels)  # channels mostly agree
+    grain = sum(
+        c.random.uniform(0, c.scale(0.1, 0.6), 7)[truth] * c.field(c.scale(*each)) for each in ((0.7, 2), (2, 6))
+    )
+    shading = np.exp(c.even(0.02, 0.22) * c.field(c.size / 5))
+    return Scene((levels[truth] + (grain * body)[..., None]) * shading[..., None], truth, 1.2, 2.0)
+
+
+def radiograph(c: Canvas) -> Scene:
+    """Shadows of rounded bodies that add up: a limb or trunk, with bones in it."""
+    points = c.warped(c.size / 6, c.size * c.even(0.005, 0.04))
+    thickness, truth = np.zeros(c.shape), np.zeros(c.shape, int)
+    for part in range(1, c.random.integers(3, 9)):
+        size = c.size * (c.even(0.35, 0.6) if part == 1 else c.scale(0.05, 0.2))
+        box, here = c.ellipse(points, c.place(0.4 if part == 1 else 0.25), size, c.even(1, 1.7 if part == 1 else 2.6))
+        chord = np.maximum(1 - here**2, 0) ** c.even(0.35, 0.8)
+        if part > 1:
+            marrow = c.even(0, 0.7) * np.sqrt(np.maximum(0.6 - here**2, 0))
+            chord = (chord - marrow) * c.even(0.2, 0.7) * (1 + c.even(0, 0.15) * c.field(c.scale(0.8, 3))[box])
+        thickness[box] += chord
+        truth[box][here < 0.98] += 2 ** (part - 1)
+    values = np.exp(-c.scale(0.2, 1.5) * thickness)
+    return Scene(values[..., None], truth, 0.1 * np.ptp(values), 1.5)
 
 
 def trunk(c: Canvas) -> Scene:
@@ -308,14 +355,32 @@ def empty(c: Canvas) -> Scene:
     )
 
 
-KINDS = (nuclei, brain, page, trunk, patches, nuclei, brain, cells, trunk, patches, nuclei, page, vessels, empty)
+KINDS = (
+    nuclei,
+    brain,
+    page,
+    trunk,
+    patches,
+    organs,
+    nuclei,
+    brain,
+    cells,
+    trunk,
+    organs,
+    nuclei,
+    brain,
+    page,
+    vessels,
+    empty,
+    radiograph,
+)
 
 
 def make(seed: int) -> tuple[str, Case]:
     """A scan of the kind that the seed picks. About one in six is a volume."""
     kind = KINDS[seed % len(KINDS)]
     random = np.random.default_rng([seed, 1])
-    volume = kind is not page and random.random() < 0.18
+    volume = kind not in (page, radiograph) and random.random() < 0.18
     c = Canvas(seed, tuple(random.integers(44, 64, 3) if volume else random.integers(140, 280, 2)))
     scene = kind(c)
     softness = c.scale(0.35, max(scene.softest, 0.6)) if c.chance(0.92) else c.even(0.05, 0.4)
@@ -331,7 +396,11 @@ def make(seed: int) -> tuple[str, Case]:
         thickness = int(c.random.integers(2, 5))
         values = ndimage.uniform_filter1d(values, thickness // 2 * 2 + 1, 0)
         kept, spacing = (slice(None, None, thickness), *kept[1:]), (float(thickness), 1.0, 1.0)
-    values = _add_noise(c, values[kept], scene.contrast, rician=kind is brain, shot=kind not in (trunk, brain, page))
+    values = _add_noise(
+        c, values[kept], scene.contrast, rician=kind in (brain, organs), shot=kind not in (trunk, brain, page)
+    )
+    if c.chance(0.2):  # resampled or denoised by the scanner
+        values = ndimage.gaussian_filter(values, c.even(0.4, 0.8), axes=(-3, -2))
     if scene.blank is not None:
         values[scene.blank[kept]] = 0
     if scene.window:

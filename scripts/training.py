@@ -20,21 +20,21 @@ class Examples(NamedTuple):
 
 def train(
     examples: Examples,
-    base: np.ndarray,
+    base: np.ndarray | float,
     widths: tuple[int, ...],
     jitter: np.ndarray | float,
-    bound: float,
+    bounds: tuple[np.ndarray | float, np.ndarray | float],
     random: np.random.Generator,
     steps: int,
 ) -> Network:
-    """A network whose outputs, clipped to `bound` and added to `base`, are the answers' log odds.
+    """A network whose outputs, clipped to `bounds` and added to `base`, are the answers' log odds.
 
     `jitter` is the noise added to each input, in its SDs, so that the fit cannot lean on fine distinctions.
     """
     mean, deviation = examples.terms.mean(0, float), examples.terms.std(0, float) + 1e-3
     inputs = (examples.terms - mean.astype(np.float32)) / deviation.astype(np.float32)
     weight = examples.weight / examples.weight.mean() / BATCH
-    extras = np.column_stack([base, weight, examples.answers]).astype(np.float32)
+    extras = np.column_stack([*np.broadcast_arrays(base, weight, *bounds), examples.answers]).astype(np.float32)
     used = examples.answers.shape[1]
     noise = (random.standard_normal((40 * BATCH, mean.size)) * jitter).astype(np.float32)
     shapes = [(rows + 1, columns) for rows, columns in pairwise((mean.size, *widths, OUTPUTS))]
@@ -47,9 +47,11 @@ def train(
         for layer in layers[:-1]:
             values.append(np.maximum(values[-1] @ layer[:-1] + layer[-1], 0))
         output = (values[-1] @ layers[-1][:-1] + layers[-1][-1])[:, :used]
-        miss = 0.5 + 0.5 * np.tanh((extra[:, :1] + np.clip(output, -bound, bound)) / 2) - extra[:, 2:]
+        start, weight, low, high, answers = np.split(extra, [1, 2, 3, 4], 1)
+        clipped = np.minimum(np.maximum(output, low), high)
+        miss = 0.5 + 0.5 * np.tanh((start + clipped) / 2) - answers
         error = np.zeros((BATCH, OUTPUTS), np.float32)
-        error[:, :used] = miss * extra[:, 1:2] * ((np.abs(output) < bound) | (miss * output > 0))
+        error[:, :used] = miss * weight * (miss * (output - clipped) >= 0)  # nothing pushes further past a bound
         rate = LEARNING_RATE * min((step + 1) / 200, 1 - step / steps)
         for layer, value, (first, second) in zip(layers[::-1], values[::-1], moments[::-1], strict=True):
             gradient = np.vstack([value.T @ error, ones @ error])

@@ -13,7 +13,7 @@ from imgclust.segmentation.statistics import BINS, CLASS, CLASS_COUNTS, DENSITY,
 REGION_TERMS = (
     *("size", "thickness", "spread", "noise", "slope", "texture", "outline step", "contrast", "standing", "level"),
     *("near place", "far place", "near range", "far range", "bulge", "fill", "elongation", "rim", "rank", "density"),
-    *("above surroundings", "far slope"),
+    *("above surroundings", "far slope", "roughness", "neighbours", "least difference"),
 )
 BORDER_TERMS = (
     *("difference", "direction", "step", "weak step", "steepness", "rise", "soft rise", "over small", "over large"),
@@ -27,7 +27,7 @@ BORDER_TERMS = (
         "joint elongation",
         "middle density",
     ),
-    *("2 classes", "3 classes", "4 classes", "position", "joint size", "joint spread"),
+    *("2 classes", "3 classes", "4 classes", "softer rise", "joint size", "joint spread", "hue", "sharpness"),
 )
 IMAGE_TERMS = ("range", "deviation", "coarse noise", "strong step", "dimensions")
 TERMS = (
@@ -38,9 +38,11 @@ TERMS = (
 )
 PER_REGION = len(REGION_TERMS)
 FLOOR = 0.1  # added to a contrast inside a logarithm
+SHARP = 0.04  # an edge blurred by 3 pixels has about this sharpness
 LARGEST = 20_000  # regions beyond this many pixels are all just large
-# Columns of a region's totals over its borders: area, step, and the size and sign of the difference in mean.
-PERIMETER, OUTLINE_STEP, CONTRAST, STANDING = range(4)
+# Columns of a region's totals over its borders: area, step, the size and sign of the difference in mean, their
+# count, and the inverse of the least difference.
+PERIMETER, OUTLINE_STEP, CONTRAST, STANDING, NEIGHBOURS, LIKENESS = range(6)
 
 
 class Setting(NamedTuple):
@@ -130,16 +132,19 @@ def profile_regions(graph: g.Graph, setting: Setting) -> tuple[np.ndarray, np.nd
         share = 1 / regions[region, g.PIXELS]
         for column in range(regions.shape[1]):
             means[region, column] = regions[region, column] * share
-    totals = np.zeros((len(regions), 4))
+    totals = np.zeros((len(regions), 6))
     needed = np.zeros(len(regions), np.bool_)
     for border in range(len(ends)):
         a, b, length = ends[border, 0], ends[border, 1], borders[border, g.LENGTH]
-        contrast, above = length * colour_distance(means, a, b), length * (means[a, g.COLOUR] - means[b, g.COLOUR])
+        difference, above = colour_distance(means, a, b), length * (means[a, g.COLOUR] - means[b, g.COLOUR])
+        likeness = 1 / (difference + 1e-6)
         for side in range(2):
             region = ends[border, side]
             totals[region, PERIMETER] += length
             totals[region, OUTLINE_STEP] += borders[border, g.STEP]
-            totals[region, CONTRAST] += contrast
+            totals[region, CONTRAST] += length * difference
+            totals[region, NEIGHBOURS] += 1
+            totals[region, LIKENESS] = max(totals[region, LIKENESS], likeness)
             totals[region, STANDING] += -above if side else above
             needed[region] |= np.isnan(graph.costs[border])
     profiles = np.empty((len(regions), PER_REGION + 2), np.float32)
@@ -185,6 +190,9 @@ def _profile(
         setting.histogram[_bin(level, setting), DENSITY],
         np.float32((level - means[r, g.SURROUNDINGS + FAR_MEAN]) / (far + FLOOR)),
         log_contrast(means[r, g.SURROUNDINGS + FAR_GRADIENT]),
+        log_contrast(np.sqrt(means[r, g.ROUGHNESS])),
+        log(min(totals[r, NEIGHBOURS], 50.0)),
+        log_contrast(1 / totals[r, LIKENESS]),
         np.float32(perimeter),  # these two are for the border's terms
         np.float32(spread),
     )
@@ -214,6 +222,10 @@ def gather_terms(
         height, steepness = borders[border, g.HEIGHT] * share, borders[border, g.STEEPNESS] * share
         ridge, wide_ridge = borders[border, g.RIDGE] * share, borders[border, g.WIDE_RIDGE] * share
         fill, elongation = _shape(regions, a, b, setting)
+        hue = (difference - abs(small - large)) / (difference + FLOOR)
+        # Blurring flattens an edge, but leaves the slope of uneven lighting as it was.
+        flattening = (borders[border, g.SOFT_RISE] - borders[border, g.SOFTER_RISE]) * uphill
+        sharpness = max(flattening - FLOOR / 2, 0.0) / (difference + FLOOR)
         bin_a, bin_b = _bin(small, setting), _bin(large, setting)
         terms = (
             log_contrast(difference),
@@ -236,9 +248,11 @@ def gather_terms(
             abs(table[bin_a, CLASS] - table[bin_b, CLASS]),
             abs(table[bin_a, CLASS + 1] - table[bin_b, CLASS + 1]),
             abs(table[bin_a, CLASS + len(CLASS_COUNTS) - 1] - table[bin_b, CLASS + len(CLASS_COUNTS) - 1]),
-            np.float32(length / profiles[a, PER_REGION]),
+            np.float32(signed_log(4 * borders[border, g.SOFTER_RISE] * uphill)),
             log(min(1 / (1 / regions[a, g.PIXELS] + 1 / regions[b, g.PIXELS]), LARGEST)),
             log_contrast(profiles[a, PER_REGION + 1] + profiles[b, PER_REGION + 1]),
+            np.float32(hue),
+            log(min(sharpness / SHARP + hue + 0.03, 1.0)),
         )
         for term in range(len(BORDER_TERMS)):
             out[2 * PER_REGION + term, row] = terms[term]

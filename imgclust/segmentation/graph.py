@@ -10,15 +10,15 @@ from imgclust.segmentation.features import CONTEXT, GRADIENT, LEVEL, RAW, SOFT, 
 
 # Columns of Graph.regions. RIM is the border with no data beyond it, FRAME the part of that within slices, and SEAM
 # the border with other blocks. The rest are sums over pixels: squared colour, squared noise, gradient, squared fine
-# detail, coarse detail, 3 coordinates, their 6 products, the context's rows, and the channels.
-PIXELS, RIM, FRAME, SEAM, SQUARES, NOISE, SLOPE, TEXTURE, BULGE, POSITION = range(10)
+# detail, coarse detail and its square, 3 coordinates, their 6 products, the context's rows, and the channels.
+PIXELS, RIM, FRAME, SEAM, SQUARES, NOISE, SLOPE, TEXTURE, BULGE, ROUGHNESS, POSITION = range(11)
 PRODUCTS = POSITION + 3
 SURROUNDINGS = PRODUCTS + 6
 COLOUR = SURROUNDINGS + CONTEXT
 # Columns of Graph.borders, all sums over pixel faces: area, the step in colour and its root, the gradient, the level,
 # fine and coarse detail, and the signed rise from the first end to the second, unsmoothed and blurred.
-LENGTH, STEP, ROOT_STEP, STEEPNESS, HEIGHT, RIDGE, WIDE_RIDGE, RISE, SOFT_RISE = range(9)
-BORDER_COLUMNS = 9
+LENGTH, STEP, ROOT_STEP, STEEPNESS, HEIGHT, RIDGE, WIDE_RIDGE, RISE, SOFT_RISE, SOFTER_RISE = range(10)
+BORDER_COLUMNS = 10
 REGROWTH = 1.15  # a region that grew by more than this factor has its borders' costs worked out again
 
 
@@ -84,7 +84,7 @@ def _sum_regions(
 
 @inline
 def _add_pixels(planes: np.ndarray, start: int, stop: int, regions: np.ndarray, region: int) -> None:
-    noise = slope = texture = bulge = np.float32(0)
+    noise = slope = texture = bulge = roughness = np.float32(0)
     total = squares = 0.0
     for i in range(start, stop):
         level = planes[LEVEL, i]
@@ -92,6 +92,7 @@ def _add_pixels(planes: np.ndarray, start: int, stop: int, regions: np.ndarray, 
         slope += planes[GRADIENT, i]
         texture += (level - planes[SOFT, i]) * (level - planes[SOFT, i])
         bulge += planes[SOFT, i] - planes[SOFTER, i]
+        roughness += (planes[SOFT, i] - planes[SOFTER, i]) * (planes[SOFT, i] - planes[SOFTER, i])
         total += level
         squares += np.float64(level) * level
     for channel in range(1, len(planes) - LEVEL):
@@ -106,6 +107,7 @@ def _add_pixels(planes: np.ndarray, start: int, stop: int, regions: np.ndarray, 
     regions[region, SLOPE] += slope
     regions[region, TEXTURE] += texture
     regions[region, BULGE] += bulge
+    regions[region, ROUGHNESS] += roughness
 
 
 @inline
@@ -183,6 +185,7 @@ def measure_faces(planes: np.ndarray, pixels: np.ndarray, stride: int, spacing: 
         borders[face, WIDE_RIDGE] = half * (soft - planes[SOFTER, i] - planes[SOFTER, j])
         borders[face, RISE] = whole * (planes[RAW, j] - planes[RAW, i])
         borders[face, SOFT_RISE] = np.float32(area / spacing) * (planes[SOFT, j] - planes[SOFT, i])
+        borders[face, SOFTER_RISE] = np.float32(area / spacing) * (planes[SOFTER, j] - planes[SOFTER, i])
     return borders
 
 

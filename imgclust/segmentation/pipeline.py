@@ -29,8 +29,8 @@ from imgclust.segmentation.rule import fitted_rule
 from imgclust.segmentation.seams import Part, join_parts, make_part
 from imgclust.segmentation.statistics import Statistics, sample_block, summarise
 
-BLOCK_LIMITS = (-4.0, -4.0, -3.0, -3.0, -2.0, -2.0, -1.5, -1.0)  # the cost below which each round in a block merges
-IMAGE_LIMITS = (-4.0, -3.0, -3.0, -2.0, -2.0, -1.0, -1.0, -0.5)  # and each round over the whole image
+BLOCK_LIMITS = (-3.0, -3.0, -2.0, -2.0, -1.0)  # the cost below which each round in a block merges
+IMAGE_LIMITS = (-3.0, -2.0, -2.0, -1.0, -1.0, -0.5)  # and each round over the whole image
 LIMIT_STEP = 0.5
 COST_PER_DOUBLING = 1.5  # of detail
 DETAIL_RANGE = (1 / 64, 64)
