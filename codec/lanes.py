@@ -93,15 +93,18 @@ def store(_: Any, array: Any, start: Any, values: Any) -> Any:
 
 
 @intrinsic
-def gather(_: Any, array: Any, base: Any, indices: Any) -> Any:
-    """`array[base + indices]`"""
+def gather(_: Any, table: Any, plane: Any, pixel: Any, offsets: Any, start: Any) -> Any:
+    """`table[plane[pixel + offsets[start : start + 8]]]`"""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = [builder.sext(builder.extract_element(args[2], _INT(lane)), args[1].type) for lane in range(WIDTH)]
-        addresses = [_address(context, builder, array, args[0], builder.add(args[1], lane), 1) for lane in lanes]
-        return _pack(builder, [builder.load(address) for address in addresses])
+        def item(argument: int, index: Any) -> Any:
+            address = _address(context, builder, signature.args[argument], args[argument], index, 1)
+            return builder.sext(builder.load(address), index.type)
 
-    return LANES(array, types.intp, LANES), lower
+        steps = [item(3, builder.add(args[4], args[4].type(lane))) for lane in range(WIDTH)]
+        return _pack(builder, [builder.trunc(item(0, item(1, builder.add(args[2], step))), _INT) for step in steps])
+
+    return LANES(table, plane, types.intp, offsets, types.intp), lower
 
 
 @intrinsic

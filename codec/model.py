@@ -1,7 +1,8 @@
 """The odds that a pixel of the colour being split falls on one side or the other.
 
-The log-odds are a plain sum: a linear predictor on 24 neighbours, one weight for each of several small contexts,
-and one for what followed each of several large, hashed contexts before. Those find repeated glyphs and tiles.
+The log-odds are a plain sum: a linear predictor on 16 neighbours, one weight for each of three small contexts, and
+weights for what followed three large, hashed contexts before. Those find repeated glyphs and tiles.
+docs/format.md gives every step.
 """
 
 from typing import NamedTuple
@@ -9,227 +10,142 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64 as at
 
-from codec.lanes import bit_length, clamp, gather, load, store, total
-from codec.rangecoder import WEIGHT_SHIFT, Coder, code_bit, learn, rate_table, weight
+from codec.lanes import WIDTH, bit_length, clamp, gather, load, store, total
+from codec.rangecoder import MAX_LOGIT, WEIGHT_SHIFT, Coder, code_bit, learn, weight
 from imgclust._jit import inline
 
-# Neighbours as (forward, across), nearest first. Across points to the other side of the boundary being walked.
-NEIGHBOURS = np.array(
-    [
-        [(-1, 0), (0, 1), (1, 0), (0, -1), (-1, 1), (1, 1), (1, -1), (-1, -1)],
-        [(-2, 0), (0, 2), (2, 0), (0, -2), (-2, 1), (-2, -1), (-1, 2), (-1, -2)],
-        [(1, 2), (1, -2), (2, 1), (2, -1), (-2, 2), (-2, -2), (2, 2), (2, -2)],
-    ]
-).reshape(-1, 2)
-TAPS = len(NEIGHBOURS)
 SCAN, LEFT, RIGHT = range(3)  # who asks: the raster scan, or the turtle about the pixel ahead on either hand
-UNIT = 256  # the lean of the new colour; the kept one has -UNIT
-MAX_LEAN = 16
+KINDS = 3
 
-TERNARY = (3 ** np.arange(8)).astype(np.int32)
-NONARY = np.array([1, 9, 81, 729, 0, 0, 0, 0], np.int32)
-FOUR = np.array([1, 1, 1, 1, 0, 0, 0, 0], np.int32)
-MULTIPLIERS = np.array([pow(0x2F0B4C47, n + 1, 1 << 32) for n in range(TAPS)], np.uint32).view(np.int32)
-MIX = 0x2C1B3C6D
+# Neighbours as (forward, across). Across points over the boundary being walked, or down for the scan.
+_INNER = [(-1, 0), (0, 1), (1, 0), (0, -1), (-1, 1), (1, 1), (1, -1), (-1, -1)]
+_OUTER = [(-2, 0), (0, 2), (2, 0), (0, -2), (-2, -1), (-1, -2)]
+SCAN_TAPS = np.array([*_INNER, *_OUTER, (1, -2), (2, -1)])
+TURTLE_TAPS = np.array([*_INNER, *_OUTER, (-2, 1), (-1, 2)])
+TAPS = 2 * WIDTH
+SCAN_FRAME = 8  # the turtle's frames are heading + 4 * hand
+# Rounded means of what the predictor learns on photos, graphics and scans, in 32nds of a bit for each unit of lean.
+SCAN_START = (16, 11, 14, 16, 1, 8, 4, 2, -5, 1, -1, -3, -3, -4, -2, -2)
+TURTLE_START = (1, 8, 10, 9, -1, 2, 5, -2, -7, -1, 0, -1, -4, -4, -4, -2)
 
-LEVELS = 16
-HASH_BITS = 17
+LEVELS = 16  # of contrast around the pixel; each has a predictor of its own
+HASH_BITS = 16
 STATES = 64
+STREAKS = 12
+MIN_ERROR = 64  # a smaller surprise teaches nothing
 
+NONARY = np.array([1, 9, 81, 729, 0, 0, 0, 0], np.int32)
+EDGES_ONLY = np.array([1, 1, 1, 1, 0, 0, 0, 0], np.int32)
+MIX = 0x2C1B3C6D
+MULTIPLIERS = np.array([pow(MIX, tap + 1, 1 << 32) for tap in range(TAPS)], np.uint32).view(np.int32)
 
-def _offsets(*sizes: int) -> list[int]:
-    return np.cumsum([0, *sizes]).tolist()
-
-
-(TUNE, RATES, FRAMES, LOCAL, SPANS, LINEAR, USES, SIGNS, CLASSES, FAR, TURNS, ENDGAME, SEEN, HASHED, MEMORY) = _offsets(
-    64,
-    256,
-    8 * TAPS,
-    64,
-    1024,
-    3 * LEVELS * TAPS,
-    3 * LEVELS,
-    3 * 3**8,
-    3 * 9**4,
-    3 * 3**8,
-    3 * 4096,
-    64,
-    4 * 3 * STATES * STATES,
-    1 << HASH_BITS,
-)
+# One array holds all that a band has learnt. These are the starts of its parts.
+_SIZES = (64, 9 * TAPS, 1, 2 * KINDS, 512, KINDS * LEVELS * TAPS, KINDS * LEVELS, KINDS * 9**4, KINDS * 4096, 3 * KINDS * STATES, 49 * STREAKS, 1 << 20)
+TUNE, FRAMES, STREAK, BIAS, SPANS, LINEAR, USES, CLASSES, TURNS, SEEN, AGREED, HASHED, MEMORY = np.cumsum([0, *_SIZES]).tolist()
 T = np.zeros(64, np.int32)
-T[:20] = [24, 1000, 12, 60, 1000, 12, 10, 15, 15, 60, 0, 40, 1, 0, 1, 0, 0, 0, 0, 0]
-INIT = np.zeros((3, LEVELS, TAPS))
+T[:21] = [64, 16, 40, 30, 1500, 24, 10, 15, 15, 60, 0, 40, 32, 0, 1, 1200, 32, 0, 0, 12, 6]
 
-
-def _next_states() -> np.ndarray:
-    """A state counts the 0s and 1s that a context has seen, up to 7 each. One answer makes the other's count fade."""
-    table = np.zeros((STATES, 2), np.int32)
-    for zeros in range(8):
-        for ones in range(8):
-            table[8 * zeros + ones] = (
-                8 * min(zeros + 1, 7) + ones - (ones > 2),
-                8 * (zeros - (zeros > 2)) + min(ones + 1, 7),
-            )
-    return table.ravel()
-
-
-NEXT_STATE = _next_states()
+# A state is 8 * zeros + ones: what a hashed context has seen, counted up to 7. Each answer fades the other's count.
+_ZEROS, _ONES = np.divmod(np.arange(STATES), 8)
+NEXT_STATE = np.column_stack(
+    [8 * np.minimum(_ZEROS + 1, 7) + _ONES - (_ONES > 2), 8 * (_ZEROS - (_ZEROS > 2)) + np.minimum(_ONES + 1, 7)]
+).ravel().astype(np.uint8)
+LEAD = (_ONES - _ZEROS).astype(np.int8)
+COARSE = np.select([_ONES == 0, _ZEROS == 0], [np.minimum(_ZEROS, 2), 2 + np.minimum(_ONES, 2)], 5 + (LEAD > 0)).astype(np.uint8)
 
 
 class Question(NamedTuple):
     pixel: int
     kind: int
-    frame: int  # heading + 4 * mirrored
-    side: int  # that of the pixel behind; the answer is whether this one differs
-    turns: int  # the path's last turns, two bits each
-    endgame: int
+    frame: int
+    side: int  # that of the pixel behind; the coded bit says whether this one differs
+    history: int  # the turtle's last 16 moves, or how far the scan has come
 
 
 def new_memory(stride: int) -> np.ndarray:
-    memory = np.zeros(MEMORY, np.int32)
+    memory = np.zeros(HASHED + (1 << int(T[1])), np.int32)
     memory[:64] = T
-    memory[RATES : RATES + 64] = rate_table(*T[1:4])
-    memory[RATES + 64 : RATES + 128] = rate_table(*T[4:7])
-    steps = np.array([1, stride, -1, -stride])
-    frames = [
-        NEIGHBOURS @ (steps[heading], across * steps[(heading + 1) % 4]) for across in (1, -1) for heading in range(4)
-    ]
-    memory[FRAMES:LOCAL] = np.ravel(frames)
-    memory[LINEAR:USES] = INIT.ravel()
-    zeros, ones = np.divmod(np.arange(STATES), 8)
-    one = (ones - zeros) * T[11] * 8 // (ones + zeros + 2)
-    memory[SEEN : SEEN + 12 * STATES] = np.tile(one << WEIGHT_SHIFT, 12)
+    steps = np.array([1, stride, -1, -stride, 1])
+    frames = [TURTLE_TAPS @ (steps[heading], hand * steps[heading + 1]) for hand in (1, -1) for heading in range(4)]
+    memory[FRAMES:STREAK] = np.ravel([*frames, SCAN_TAPS @ steps[:2]])
+    shifts = np.maximum(np.arange(LEVELS) - 4, 0)[:, None] // 3
+    memory[LINEAR:USES] = (np.array([SCAN_START, TURTLE_START, TURTLE_START])[:, None] * 64 * T[12] >> shifts).ravel()
+    memory[SEEN:AGREED] = np.tile(T[11] * 8 * (_ONES - _ZEROS) // (_ONES + _ZEROS + 2) << WEIGHT_SHIFT, 3 * KINDS)
     return memory
-
-
-class Axis(NamedTuple):
-    """Projects a colour on the line from a split's kept colour to its new one."""
-
-    direction: tuple[int, int, int, int]
-    middle: int
-    length: int
-    inverse: int
-
-
-@inline
-def split_axis(colors: np.ndarray, node: int) -> Axis:
-    a, b = colors[node], colors[node + 1]
-    steps = (np.int64(b[0]) - a[0], np.int64(b[1]) - a[1], np.int64(b[2]) - a[2], np.int64(b[3]) - a[3])
-    longest = max(abs(steps[0]), abs(steps[1]), abs(steps[2]), abs(steps[3]))
-    direction = (
-        (64 * steps[0] + longest) // (2 * longest),
-        (64 * steps[1] + longest) // (2 * longest),
-        (64 * steps[2] + longest) // (2 * longest),
-        (64 * steps[3] + longest) // (2 * longest),
-    )
-    low, high = _project(colors, node, direction), _project(colors, node + 1, direction)
-    return Axis(direction, low + high, high - low, (1 << 26) // (high - low))
-
-
-@inline
-def _project(colors: np.ndarray, node: int, direction: tuple[int, int, int, int]) -> int:
-    row = at(node)
-    return (
-        colors[row, 0] * direction[0]
-        + colors[row, 1] * direction[1]
-        + colors[row, 2] * direction[2]
-        + colors[row, 3] * direction[3]
-    )
-
-
-@inline
-def lean(colors: np.ndarray, node: int, axis: Axis) -> int:
-    """Where another colour lies along the axis. The low four bits hold its class: 2, 3 or 4 by distance."""
-    offset = 2 * _project(colors, node, axis.direction) - axis.middle
-    sixteenths = min(abs(offset), MAX_LEAN * axis.length) * axis.inverse >> 22
-    size = 16 * sixteenths + 2 + (sixteenths >= 24) + (sixteenths >= 56)
-    return size if offset > 0 else -size
 
 
 @inline
 def _recall(memory: np.ndarray, key: int) -> tuple[int, int]:
     """The slot of a hashed context, and what it should hold: a check, and a state that is 0 if the check failed."""
-    key = (key ^ (key & 0xFFFFFFFF) >> 15) * MIX & 0xFFFFFFFF
-    slot, check = HASHED + (key >> (32 - HASH_BITS)), (key & 0xFFFFFF) * STATES
+    key = key * MIX & 0xFFFFFFFF
+    slot, check = HASHED + (key >> 32 - memory[1]), (key & 0xFFFFFF) * STATES
     entry = np.int64(memory[at(slot)])
     return slot, entry if entry ^ check < STATES else check
 
 
 @inline
 def _remember(memory: np.ndarray, slot: int, entry: int, bit: int) -> None:
-    memory[at(slot)] = (entry & -STATES) + NEXT_STATE[at(2 * (entry & (STATES - 1)) + bit)]
+    memory[at(slot)] = (entry & -STATES) + NEXT_STATE[at(2 * (entry & STATES - 1) + bit)]
 
 
 @inline
 def code_side(coder: Coder, nodes: np.ndarray, leans: np.ndarray, question: Question, wish: int) -> int:
-    """Code one pixel's side. A writer takes side 1 unless that costs over `wish` 256ths of a bit more than side 0."""
+    """Code one pixel's side. A writer takes side 1 unless that costs `wish` 256ths of a bit more than side 0."""
     memory = coder.memory
-    pixel, kind, frame, side, turns, endgame = question
+    pixel, kind, frame, side, history = question
+    inner = gather(leans, nodes, pixel, memory, FRAMES + frame * TAPS)
+    outer = gather(leans, nodes, pixel, memory, FRAMES + frame * TAPS + WIDTH)
+
+    salt = 6 * nodes[at(pixel)] + 2 * kind + side
+    near = total(inner * load(MULTIPLIERS, 0)) + 9 * salt + frame
+    slot0, entry0 = _recall(memory, total(inner * inner * load(EDGES_ONLY, 0)) + salt)
+    slot1, entry1 = _recall(memory, near + total(outer * load(MULTIPLIERS, WIDTH)))
+    slot2, entry2 = _recall(memory, near + history * MIX)
+    state0, state1, state2 = entry0 & STATES - 1, entry1 & STATES - 1, entry2 & STATES - 1
+
     sign = 1 - 2 * side  # so that a positive lean always speaks for a change of side
-    offsets = FRAMES + frame * TAPS
-    inner = gather(nodes, pixel, load(memory, offsets))
-    middle = gather(nodes, pixel, load(memory, offsets + 8))
-    outer = gather(nodes, pixel, load(memory, offsets + 16))
-
-    salt = nodes[at(pixel)] * 6 + 2 * kind + side
-    near = total(inner * load(MULTIPLIERS, 0)) + salt * MIX
-    wide = total(middle * load(MULTIPLIERS, 8) + outer * load(MULTIPLIERS, 16)) + near + frame
-    mixed = inner * MIX
-    slot0, entry0 = _recall(memory, total((mixed ^ (mixed >> 13)) * load(FOUR, 0)) + salt)
-    slot1, entry1 = _recall(memory, near)
-    slot2, entry2 = _recall(memory, wide)
-    slot3, entry3 = _recall(memory, (turns & 0xFFFFFFFF) * 0x3D4D51CB + near + frame + 99)
-
-    x0, x1, x2 = gather(leans, 0, inner) * sign, gather(leans, 0, middle) * sign, gather(leans, 0, outer) * sign
-    classes = x0 << 28 >> 28
-    signs = clamp(classes, 1)
-    signs1 = clamp(x1 << 28 >> 28, 1)
-    activity = total(x0 * signs) >> 7
-    length = bit_length(activity | 4)
-    level = min(max(2 * length + (activity >> (length - 2) & 1) - 6, 0), LEVELS - 1)
+    inner, outer = (inner >> 16) * sign, (outer >> 16) * sign
+    classes = inner << 28 >> 28
+    contrast = (total(inner * clamp(inner, 1)) >> 7) + 4
+    length = bit_length(contrast)
+    level = min(2 * length + (contrast >> length - 2 & 1) - 6, LEVELS - 1)
     row = kind * LEVELS + level
-    taps = LINEAR + row * TAPS
-    w0, w1, w2 = load(memory, taps), load(memory, taps + 8), load(memory, taps + 16)
-    limit = ((activity + 4) << 4) * memory[9] >> 4
-    x0, x1, x2 = clamp(x0, limit), clamp(x1, limit), clamp(x2, limit)
-    linear = total((w0 >> 6) * x0 + (w1 >> 6) * x1 + (w2 >> 6) * x2) >> 10
+    inner, outer = clamp(inner, 64 * contrast), clamp(outer, 64 * contrast)
+    inner_weights, outer_weights = load(memory, LINEAR + row * TAPS), load(memory, LINEAR + row * TAPS + WIDTH)
 
-    s0 = SIGNS + kind * 3**8 + total((signs + 1) * load(TERNARY, 0))
-    s1 = CLASSES + kind * 9**4 + total((classes + 4) * load(NONARY, 0))
-    s2 = TURNS + kind * 4096 + (turns & 4095)
-    s3 = LOCAL + 2 * kind + side
-    s4 = ENDGAME + endgame
-    s5 = FAR + kind * 3**8 + total((signs1 + 1) * load(TERNARY, 0))
-    h0 = SEEN + kind * STATES + (entry0 & 63)
-    h1 = SEEN + (3 + kind) * STATES + (entry1 & 63)
-    h2 = SEEN + (6 + kind) * STATES + (entry2 & 63)
-    h3 = SEEN + (9 + kind) * STATES + (entry3 & 63)
-    off = memory[10]
-    logit = linear
-    for n, slot in enumerate((s0, s1, s2, s3, s4, s5, h0, h1, h2, h3)):
-        if not off >> n & 1:
-            logit += weight(memory, slot)
-
-    logit = min(max(logit, -4095), 4095)
+    streak = memory[STREAK]
+    slots = (
+        BIAS + 2 * kind + side,
+        CLASSES + kind * 9**4 + 9**4 // 2 + total(classes * load(NONARY, 0)),
+        TURNS + kind * 4096 + (history & 4095),
+        SEEN + kind * STATES + state0,
+        SEEN + (KINDS + kind) * STATES + state1,
+        SEEN + (2 * KINDS + kind) * STATES + state2,
+        AGREED + 49 * min(streak, STREAKS - 1) + 7 * COARSE[at(state1)] + COARSE[at(state2)],
+    )
+    logit = total((inner_weights >> 6) * inner + (outer_weights >> 6) * outer) >> 10
+    for index in range(7):
+        logit += weight(memory, slots[index])
+    logit = min(max(logit, -MAX_LOGIT), MAX_LOGIT)
     bit, error = code_bit(coder, logit, np.int64(sign * wish + logit > 0))
     memory[63] += 1
 
     _remember(memory, slot0, entry0, bit)
     _remember(memory, slot1, entry1, bit)
     _remember(memory, slot2, entry2, bit)
-    _remember(memory, slot3, entry3, bit)
+    vote = (LEAD[at(state1)] + LEAD[at(state2)]) * (2 * bit - 1)
+    memory[STREAK] = min(streak + 1, 32) if vote > 0 else streak >> 1 if vote == 0 else 0
     if abs(error) > memory[0]:
         memory[62] += 1
-        for slot in (s0, s1, s2, s3, s4, s5):
-            learn(memory, slot, error, memory[RATES:])
-        for slot in (h0, h1, h2, h3):
-            learn(memory, slot, error, memory[RATES + 64 :])
+        for index in range(7):
+            learn(memory, slots[index], error, RATES)
         uses = memory[at(USES + row)]
-        memory[at(USES + row)] = uses + (uses < 1 << 16)
-        rate = memory[8] + (memory[7] * 4 >> (bit_length(uses >> 6)))
-        step = error * rate >> (6 + max(level - 4, 0) * memory[12])
-        store(memory, taps, w0 + ((x0 * step + 8192) >> 14))
-        store(memory, taps + 8, w1 + ((x1 * step + 8192) >> 14))
-        store(memory, taps + 16, w2 + ((x2 * step + 8192) >> 14))
+        memory[at(USES + row)] = uses + (uses < 4096)
+        step = error * (memory[8] + (memory[7] * 4 >> bit_length(uses >> memory[20]))) >> 6
+        shift = 14 + max(level - memory[2] // 10, 0) * memory[3] // 30
+        store(memory, LINEAR + row * TAPS, inner_weights + (inner * step + (1 << shift - 1) >> shift))
+        store(memory, LINEAR + row * TAPS + WIDTH, outer_weights + (outer * step + (1 << shift - 1) >> shift))
     return side ^ bit
+
+from codec.rangecoder import rate_table
+RATES = rate_table(1600, 32, 16)

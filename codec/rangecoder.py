@@ -27,7 +27,7 @@ def _odds_table() -> np.ndarray:
 
 UNLIKELY = _odds_table()
 # A weight's low bits count its updates. It takes long steps while it knows little.
-COUNT_BITS = 6
+COUNT_BITS = 10
 MAX_COUNT = (1 << COUNT_BITS) - 1
 WEIGHT_SHIFT = COUNT_BITS + 6
 
@@ -118,14 +118,14 @@ def weight(memory: np.ndarray, slot: int) -> int:
 def learn(memory: np.ndarray, slot: int, error: int, rates: np.ndarray) -> None:
     old = memory[at(slot)]
     count = old & MAX_COUNT
-    memory[at(slot)] = old + (((error * rates[at(count)] + 8192) >> 14) << COUNT_BITS) + (count < MAX_COUNT)
+    memory[at(slot)] = old + (((error * rates[at(count)] + 8192) >> 14) << COUNT_BITS) + min(abs(error) + 4096 >> 13, MAX_COUNT - count)
 
 
 def rate_table(first: int, half_life: int, last: int) -> np.ndarray:
     return (last + first * half_life // (half_life + np.arange(MAX_COUNT + 1))).astype(np.int32)
 
 
-FLAG_RATES = rate_table(3000, 4, 100)
+FLAG_RATES = rate_table(3000, 12, 60)
 
 
 @inline

@@ -9,8 +9,7 @@ from imgclust._jit import kernel
 ONE = 256
 FIRM = 32000
 TUNE = np.zeros(32)
-#        S gamma lo hi slope sweeps diag wish out  rho thrifty sample lloyd edges ent head sqrt round
-TUNE[:26] = 0.7, 0, 0, 9, 4, 4, 0.7, 1e3, 0.5, 1, 256, 512, 0, 1, 0, 40, 0, 0.7, 256, 256, 0, 4, 0.5, 40, 0, 0
+TUNE[:26] = 0.5, 0.45, 0, 4, 10, 4, 0.5, 7, 0.4, 1.2, 256, 512, 0, 1, 0, 200, 5, 0.7, 256, 256, 0, 4, 0.45, 40, 0, 0
 
 
 @kernel

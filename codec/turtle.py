@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64 as at
 
-from codec.canvas import Canvas
+from codec.canvas import MARGIN, Canvas
 from codec.lanes import WIDTH, bit_length, leading_zero_lanes, load
-from codec.model import FRAMES, LEFT, LOCAL, SCAN, SPANS, TAPS, UNIT, Question, code_side, lean, split_axis
+from codec.model import LEFT, SCAN, SCAN_FRAME, SPANS, Question, code_side
+from codec.leans import UNIT, lean_entry, other_lean, split_axis
 from codec.rangecoder import POSITION, WRITING, Coder, code_flag
 from codec.tree import Tree
 from imgclust._jit import inline, kernel
@@ -15,6 +16,7 @@ from imgclust._jit import inline, kernel
 EAST, SOUTH = 0, 1
 STRAIGHT, TURN_RIGHT, STOP, TURN_LEFT = range(4)  # what a move adds to the heading
 MIN_SPAN, MAX_SPAN = 4, 512
+FEW_NODES = 512
 SPECK = 1024  # a writer breaks a quiet span only for a wish of over this
 
 
@@ -65,49 +67,39 @@ def code_boundaries(
         split = Split(canvas.nodes, leans, wishes, canvas.stride, np.int64(tree.parents[kept]), kept)
         start = np.int64(canvas.heads[split.parent, band])
         if start and coder.registers[POSITION] <= coder.data.size:
-            size = _prepare(coder.memory, split, canvas.links, tree.colors, start)
-            canvas.heads[kept, band], canvas.heads[kept + 1, band] = _scan(coder, split, canvas.links, start, size)
+            _fill_leans(split, canvas.links, tree.colors, start)
+            canvas.heads[kept, band], canvas.heads[kept + 1, band] = _scan(coder, split, canvas.links, start)
         ends[index] = coder.registers[POSITION]
 
 
 @inline
-def _prepare(memory: np.ndarray, split: Split, links: np.ndarray, colors: np.ndarray, start: int) -> int:
-    """Work out the leans that this split will meet. Returns its count of pixels, if that is small."""
+def _fill_leans(split: Split, links: np.ndarray, colors: np.ndarray, start: int) -> None:
+    """Work out the leans that this split will meet, in time that follows its pixels and not the palette."""
     nodes, leans, axis = split.nodes, split.leans, split_axis(colors, split.kept)
-    size, run, enough = 0, start, split.kept // TAPS + 16
-    while run and size < enough:
-        pixel = run
-        while nodes[at(pixel)] == split.parent and size < enough:
-            size, pixel = size + 1, pixel + 1
-        run = links[at(run)]
-    if size == enough:
+    budget = split.kept if split.kept > FEW_NODES else 0
+    while start and budget > 0:
+        pixel = start
+        while nodes[at(pixel)] == split.parent and budget > 0:
+            for column in range(-MARGIN if pixel == start else MARGIN, MARGIN + 1):
+                for row in range(-MARGIN, MARGIN + 1):
+                    node = nodes[at(pixel + row * split.stride + column)]
+                    leans[at(node)] = lean_entry(node, other_lean(colors, node, axis))
+                    budget -= 2
+            pixel += 1
+        start = links[at(start)]
+    if budget <= 0:  # the palette is the shorter list
         for node in range(split.kept):
-            leans[node] = lean(colors, node, axis)
-    else:  # a split must not cost time in proportion to the palette
-        while start:
-            pixel = start
-            while nodes[at(pixel)] == split.parent:
-                for tap in range(TAPS):
-                    node = nodes[at(pixel + memory[FRAMES + tap])]
-                    leans[at(node)] = lean(colors, node, axis)
-                pixel += 1
-            start = links[at(start)]
-    own = lean(colors, split.parent, axis)
-    leans[0] = leans[split.parent] = (min(max(own, -UNIT), UNIT) * memory[13] >> 8) * 16
-    leans[split.kept], leans[split.kept + 1] = -UNIT - 1, UNIT + 1
-    if memory[14] == 0 and size >= 16:
-        for slot in range(LOCAL, LOCAL + 6):
-            memory[slot] = 0
-    return size
+            leans[node] = lean_entry(node, other_lean(colors, node, axis))
+    leans[0], leans[split.parent] = 0, lean_entry(split.parent, 0)
+    leans[split.kept], leans[split.kept + 1] = lean_entry(split.kept, -UNIT - 1), lean_entry(split.kept + 1, UNIT + 1)
 
 
 @kernel(_nrt=False)
-def _scan(coder: Coder, split: Split, links: np.ndarray, start: int, size: int) -> tuple[int, int]:
+def _scan(coder: Coder, split: Split, links: np.ndarray, start: int) -> tuple[int, int]:
     """Settle every pixel in a list of runs, and relink them as two lists. Returns the heads of those."""
     nodes, _, _, stride, parent, kept = split
     heads, tails = (0, 0), (0, 0)
-    history = 0
-    passed = 0
+    breaks = 0  # of the last four spans, a bit each
     while start:
         pixel, start = start, np.int64(links[at(start)])
         while nodes[at(pixel)] == parent or nodes[at(pixel)] >= kept:
@@ -115,27 +107,27 @@ def _scan(coder: Coder, split: Split, links: np.ndarray, start: int, size: int) 
             if nodes[at(pixel)] == parent:
                 span = _quiet_span(split, pixel) if before >= kept else 0
                 if span >= MIN_SPAN:
-                    quiet = _code_span(coder, split, pixel, span, history)
-                    history = 2 * history + (quiet < span) & 15
+                    quiet = _code_span(coder, split, pixel, span, breaks)
+                    breaks = 2 * breaks + (quiet < span) & 15
                     for offset in range(quiet):
                         nodes[at(pixel + offset)] = before
                     pixel += quiet
-                    passed += quiet
                     if quiet == span:
                         continue
                     nodes[at(pixel)] = before ^ 1
                 else:
-                    side = np.int64(split.leans[at(before)] > 0)
-                    seen = (heads[side] != 0) + 2 * (heads[1 - side] != 0)
-                    endgame = 0 if size >= 16 or seen == 3 else 1 + seen + 3 * side + 6 * min(size - passed - 1, 5)
-                    question = Question(pixel, SCAN, EAST, side, 0, endgame)
+                    side = np.int64(split.leans[at(before)] >> 16 > 0)
+                    last = start == 0 and nodes[at(pixel + 1)] != parent  # a side that is still empty must come now
+                    question = Question(pixel, SCAN, SCAN_FRAME, side, (heads[side] == 0) + 2 * (heads[1 - side] == 0) + 4 * last)
                     nodes[at(pixel)] = kept + code_side(coder, nodes, split.leans, question, _wish(split, pixel))
-                for heading in (SOUTH, EAST):
-                    left = pixel if heading == SOUTH else pixel - stride
-                    if nodes[at(left)] == nodes[at(left + step(heading + 1, stride))] ^ 1:
-                        _walk(coder, split, left, heading)
+                sibling = nodes[at(pixel)] ^ 1
+                edges = (before == sibling) << SOUTH | (nodes[at(pixel - stride)] == sibling) << EAST
+                while edges:
+                    heading = edges >> 1
+                    _walk(coder, split, pixel if heading == SOUTH else pixel - stride, heading)
+                    edges ^= 1 << heading
             node = np.int64(nodes[at(pixel)])
-            if node != before:
+            if node != nodes[at(pixel - 1)]:
                 links[at(pixel)] = 0
                 if tails[node & 1]:
                     links[at(tails[node & 1])] = pixel
@@ -143,7 +135,6 @@ def _scan(coder: Coder, split: Split, links: np.ndarray, start: int, size: int) 
                     heads = (heads[0], pixel) if node & 1 else (pixel, heads[1])
                 tails = (tails[0], pixel) if node & 1 else (pixel, tails[1])
             pixel += 1
-            passed += 1
     return heads
 
 
@@ -165,7 +156,7 @@ def _walk(coder: Coder, split: Split, pixel: int, heading: int) -> None:
         for hand in range(2):
             ahead = ahead_right if hand else ahead_left
             if nodes[at(ahead)] == parent and nodes[at(ahead_left)] != left ^ 1:
-                question = Question(ahead, LEFT + hand, heading + 4 * hand, (left ^ hand) & 1, turns, 0)
+                question = Question(ahead, LEFT + hand, heading + 4 * hand, (left ^ hand) & 1, turns)
                 nodes[at(ahead)] = kept + code_side(coder, nodes, split.leans, question, _wish(split, ahead))
                 idle = 0
         move = next_move(left, np.int64(nodes[at(ahead_left)]), np.int64(nodes[at(ahead_right)]))
