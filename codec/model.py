@@ -43,7 +43,7 @@ MULTIPLIERS = np.array([pow(MIX, tap + 1, 1 << 32) for tap in range(TAPS)], np.u
 _SIZES = (64, 9 * TAPS, 1, 2 * KINDS, 512, KINDS * LEVELS * TAPS, KINDS * LEVELS, KINDS * 9**4, KINDS * 4096, 3 * KINDS * STATES, 49 * STREAKS, 1 << 20)
 TUNE, FRAMES, STREAK, BIAS, SPANS, LINEAR, USES, CLASSES, TURNS, SEEN, AGREED, HASHED, MEMORY = np.cumsum([0, *_SIZES]).tolist()
 T = np.zeros(64, np.int32)
-T[:21] = [64, 16, 40, 30, 1500, 24, 10, 15, 15, 60, 0, 40, 32, 0, 1, 1200, 32, 0, 0, 12, 6]
+T[:21] = [128, 17, 40, 30, 1500, 24, 10, 15, 20, 60, 0, 40, 32, 1536, 1, 1200, 32, 0, 0, 12, 6]
 
 # A state is 8 * zeros + ones: what a hashed context has seen, counted up to 7. Each answer fades the other's count.
 _ZEROS, _ONES = np.divmod(np.arange(STATES), 8)
@@ -127,7 +127,7 @@ def code_side(coder: Coder, nodes: np.ndarray, leans: np.ndarray, question: Ques
     for index in range(7):
         logit += weight(memory, slots[index])
     logit = min(max(logit, -MAX_LOGIT), MAX_LOGIT)
-    bit, error = code_bit(coder, logit, np.int64(sign * wish + logit > 0))
+    bit, error = code_bit(coder, logit, np.int64(sign * wish + min(max(logit, -memory[13]), memory[13]) > 0))
     memory[63] += 1
 
     _remember(memory, slot0, entry0, bit)

@@ -26,6 +26,7 @@ class Split(NamedTuple):
     nodes: np.ndarray
     leans: np.ndarray  # by node
     wishes: np.ndarray  # the writer's plane of wishes for side 1; empty for a reader
+    scale: int
     stride: int
     parent: int
     kept: int
@@ -58,13 +59,13 @@ def advance(pixel: int, heading: int, move: int, stride: int) -> tuple[int, int]
 
 @kernel
 def code_boundaries(
-    coder: Coder, canvas: Canvas, tree: Tree, band: int, first: int, ends: np.ndarray, wishes: np.ndarray
+    coder: Coder, canvas: Canvas, tree: Tree, band: int, first: int, ends: np.ndarray, wishes: np.ndarray, scales: np.ndarray
 ) -> None:
     """Code one band's share of `len(ends)` splits from number `first`, noting the coder's position after each."""
     leans = np.empty(2 * (first + ends.size), np.int32)
     for index in range(ends.size):
         kept = 2 * (first + index)
-        split = Split(canvas.nodes, leans, wishes, canvas.stride, np.int64(tree.parents[kept]), kept)
+        split = Split(canvas.nodes, leans, wishes, np.int64(scales[index]), canvas.stride, np.int64(tree.parents[kept]), kept)
         start = np.int64(canvas.heads[split.parent, band])
         if start and coder.registers[POSITION] <= coder.data.size:
             _fill_leans(split, canvas.links, tree.colors, start)
@@ -97,7 +98,7 @@ def _fill_leans(split: Split, links: np.ndarray, colors: np.ndarray, start: int)
 @kernel(_nrt=False)
 def _scan(coder: Coder, split: Split, links: np.ndarray, start: int) -> tuple[int, int]:
     """Settle every pixel in a list of runs, and relink them as two lists. Returns the heads of those."""
-    nodes, _, _, stride, parent, kept = split
+    nodes, stride, parent, kept = split.nodes, split.stride, split.parent, split.kept
     heads, tails = (0, 0), (0, 0)
     breaks = 0  # of the last four spans, a bit each
     while start:
@@ -140,13 +141,13 @@ def _scan(coder: Coder, split: Split, links: np.ndarray, start: int) -> tuple[in
 
 @inline
 def _wish(split: Split, pixel: int) -> int:
-    return np.int64(split.wishes[at(pixel)]) * 16 if split.wishes.size else 0
+    return split.wishes[at(pixel)] * split.scale >> 4 if split.scale else 0
 
 
 @inline
 def _walk(coder: Coder, split: Split, pixel: int, heading: int) -> None:
     """Follow a boundary from the edge that has `pixel` on its left, coding each move that is not yet certain."""
-    nodes, _, _, stride, parent, kept = split
+    nodes, stride, parent, kept = split.nodes, split.stride, split.parent, split.kept
     left = np.int64(nodes[at(pixel)])
     turns, idle = STOP, 0
     while idle < 2:  # after two moves that ask nothing, the turtle is on known ground
