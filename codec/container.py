@@ -10,7 +10,7 @@ import numpy as np
 MAGIC = b"TURT"
 VERSION = 1
 MAX_PIXELS = 256_000_000  # the decoder's default; the format allows HARD_LIMIT
-HARD_LIMIT = 1 << 30
+HARD_LIMIT = 1 << 29
 MAX_SIDE = 1 << 24
 MAX_BANDS = 16
 MAX_METADATA = 1 << 24

@@ -26,7 +26,9 @@ class Cut(NamedTuple):
 class Sample(NamedTuple):
     points: np.ndarray  # offsets from `mean`
     weights: np.ndarray
-    neighbours: np.ndarray  # two rows a point: the pixels right of it and below it, or itself if those are not in the region
+    neighbours: (
+        np.ndarray
+    )  # two rows a point: the pixels right of it and below it, or itself if those are not in the region
     mean: Color
 
 
@@ -92,7 +94,11 @@ def _draw(samples: np.ndarray, canvas: Canvas, region: Region, T) -> Sample:
             put(points, count, point)
             for turn in range(2):
                 other = pixel + (canvas.stride if turn else 1)
-                put(neighbours, 2 * count + turn, get(samples, other if canvas.nodes[other] == canvas.nodes[pixel] else pixel))
+                put(
+                    neighbours,
+                    2 * count + turn,
+                    get(samples, other if canvas.nodes[other] == canvas.nodes[pixel] else pixel),
+                )
             weights[count] = length / chance
             count, due, mass, pull = count + 1, due + 1, mass + length / chance, add(pull, length / chance, point)
     mean = add(ZERO, 1 / mass, pull)
@@ -109,7 +115,12 @@ def _take_principal_axis(spread: np.ndarray) -> Color:
         widest = channel if spread[channel, channel] > spread[widest, widest] else widest
     axis, size = get(spread, widest), 0.0
     for _ in range(8):
-        axis = (dot(get(spread, 0), axis), dot(get(spread, 1), axis), dot(get(spread, 2), axis), dot(get(spread, 3), axis))
+        axis = (
+            dot(get(spread, 0), axis),
+            dot(get(spread, 1), axis),
+            dot(get(spread, 2), axis),
+            dot(get(spread, 3), axis),
+        )
         size = np.sqrt(dot(axis, axis))
         if size < 1e-3:
             return ZERO

@@ -126,7 +126,16 @@ class Decoder:
 
         def read_band(band: int) -> bool:
             coder = with_input(self._coders[band], pieces[band])
-            code_boundaries(coder, canvas, tree, band, first, np.empty(chunk.splits, np.int64), NO_WISHES, np.zeros(chunk.splits, np.int32))
+            code_boundaries(
+                coder,
+                canvas,
+                tree,
+                band,
+                first,
+                np.empty(chunk.splits, np.int64),
+                NO_WISHES,
+                np.zeros(chunk.splits, np.int32),
+            )
             return bool(coder.registers[POSITION] == len(pieces[band]))
 
         if not (all(thread_map(read_band, range(len(pieces)))) and canvas.heads[2 * first : 2 * colors].any(1).all()):

@@ -73,10 +73,24 @@ class Growth:
         plans = np.zeros(len(nodes), PLAN)
         plans["node"], plans["size"] = nodes, sizes
         late = bool(self.strength == 0 and self.colors >= TUNE[18])
-        policy = Policy(self.strength, slope, TUNE[29] if late else TUNE[22], int(TUNE[28] if late else TUNE[12]), late, False, self.alpha, self.peak, self.skip_hidden, TUNE)
+        policy = Policy(
+            self.strength,
+            slope,
+            TUNE[29] if late else TUNE[22],
+            int(TUNE[28] if late else TUNE[12]),
+            late,
+            False,
+            self.alpha,
+            self.peak,
+            self.skip_hidden,
+            TUNE,
+        )
         parts = min(len(plans), 4 * thread_count()) if self.layout.size > BAND_PIXELS else 1
         thread_map(
-            lambda part: plan_splits(self.picture, self.canvas, self.tree._replace(colors=self.tree.colors[: 2 * self.colors]), part, policy), np.array_split(plans, parts)
+            lambda part: plan_splits(
+                self.picture, self.canvas, self.tree._replace(colors=self.tree.colors[: 2 * self.colors]), part, policy
+            ),
+            np.array_split(plans, parts),
         )
         return plans
 
@@ -96,7 +110,14 @@ class Growth:
         ]
         thread_map(
             lambda band: code_boundaries(
-                self.coders[band], self.canvas, tree, band, first, ends[1 + band], self.picture.wishes, plans["scale"].copy()
+                self.coders[band],
+                self.canvas,
+                tree,
+                band,
+                first,
+                ends[1 + band],
+                self.picture.wishes,
+                plans["scale"].copy(),
             ),
             range(len(self.coders)),
         )

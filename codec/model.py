@@ -11,7 +11,7 @@ import numpy as np
 from numpy import uint64 as at
 
 from codec.lanes import WIDTH, bit_length, clamp, gather, load, store, total
-from codec.rangecoder import MAX_LOGIT, WEIGHT_SHIFT, Coder, code_bit, learn, weight
+from codec.rangecoder import WEIGHT_SHIFT, Coder, code_bit, learn, weight
 from imgclust._jit import inline
 
 SCAN, LEFT, RIGHT = range(3)  # who asks: the raster scan, or the turtle about the pixel ahead on either hand
@@ -29,10 +29,12 @@ SCAN_START = (16, 11, 14, 16, 1, 8, 4, 2, -5, 1, -1, -3, -3, -4, -2, -2)
 TURTLE_START = (1, 8, 10, 9, -1, 2, 5, -2, -7, -1, 0, -1, -4, -4, -4, -2)
 
 LEVELS = 16  # of contrast around the pixel; each has a predictor of its own
-HASH_BITS = 16
+HASH_BITS = 17
 STATES = 64
 STREAKS = 12
-MIN_ERROR = 64  # a smaller surprise teaches nothing
+MIN_ERROR = 128  # a smaller surprise teaches nothing
+SPAN_WEIGHTS = 144  # the turtle's, for quiet spans
+MAX_SAVING = 1536  # a writer counts no more than this, or the model would come to predict its own choices
 
 NONARY = np.array([1, 9, 81, 729, 0, 0, 0, 0], np.int32)
 EDGES_ONLY = np.array([1, 1, 1, 1, 0, 0, 0, 0], np.int32)
@@ -40,18 +42,23 @@ MIX = 0x2C1B3C6D
 MULTIPLIERS = np.array([pow(MIX, tap + 1, 1 << 32) for tap in range(TAPS)], np.uint32).view(np.int32)
 
 # One array holds all that a band has learnt. These are the starts of its parts.
-_SIZES = (64, 9 * TAPS, 1, 2 * KINDS, 512, KINDS * LEVELS * TAPS, KINDS * LEVELS, KINDS * 9**4, KINDS * 4096, 3 * KINDS * STATES, 49 * STREAKS, 1 << 20)
-TUNE, FRAMES, STREAK, BIAS, SPANS, LINEAR, USES, CLASSES, TURNS, SEEN, AGREED, HASHED, MEMORY = np.cumsum([0, *_SIZES]).tolist()
-T = np.zeros(64, np.int32)
-T[:21] = [128, 17, 40, 30, 1500, 24, 10, 15, 20, 60, 0, 40, 32, 1536, 1, 1200, 32, 0, 0, 12, 6]
+_SIZES = [9 * TAPS, 1, 2 * KINDS, SPAN_WEIGHTS, KINDS * LEVELS * TAPS, KINDS * LEVELS, KINDS * 9**4, KINDS * 4096]
+_SIZES += [3 * KINDS * STATES, 49 * STREAKS, 1 << HASH_BITS]
+STREAK, BIAS, SPANS, LINEAR, USES, CLASSES, HISTORY, SEEN, AGREED, HASHED, MEMORY = np.cumsum(_SIZES).tolist()
 
 # A state is 8 * zeros + ones: what a hashed context has seen, counted up to 7. Each answer fades the other's count.
 _ZEROS, _ONES = np.divmod(np.arange(STATES), 8)
-NEXT_STATE = np.column_stack(
-    [8 * np.minimum(_ZEROS + 1, 7) + _ONES - (_ONES > 2), 8 * (_ZEROS - (_ZEROS > 2)) + np.minimum(_ONES + 1, 7)]
-).ravel().astype(np.uint8)
+NEXT_STATE = (
+    np.column_stack(
+        [8 * np.minimum(_ZEROS + 1, 7) + _ONES - (_ONES > 2), 8 * (_ZEROS - (_ZEROS > 2)) + np.minimum(_ONES + 1, 7)]
+    )
+    .ravel()
+    .astype(np.uint8)
+)
 LEAD = (_ONES - _ZEROS).astype(np.int8)
-COARSE = np.select([_ONES == 0, _ZEROS == 0], [np.minimum(_ZEROS, 2), 2 + np.minimum(_ONES, 2)], 5 + (LEAD > 0)).astype(np.uint8)
+COARSE = np.select([_ONES == 0, _ZEROS == 0], [np.minimum(_ZEROS, 2), 2 + np.minimum(_ONES, 2)], 5 + (LEAD > 0)).astype(
+    np.uint8
+)
 
 
 class Question(NamedTuple):
@@ -63,14 +70,13 @@ class Question(NamedTuple):
 
 
 def new_memory(stride: int) -> np.ndarray:
-    memory = np.zeros(HASHED + (1 << int(T[1])), np.int32)
-    memory[:64] = T
+    memory = np.zeros(MEMORY, np.int32)
     steps = np.array([1, stride, -1, -stride, 1])
     frames = [TURTLE_TAPS @ (steps[heading], hand * steps[heading + 1]) for hand in (1, -1) for heading in range(4)]
-    memory[FRAMES:STREAK] = np.ravel([*frames, SCAN_TAPS @ steps[:2]])
-    shifts = np.maximum(np.arange(LEVELS) - 4, 0)[:, None] // 3
-    memory[LINEAR:USES] = (np.array([SCAN_START, TURTLE_START, TURTLE_START])[:, None] * 64 * T[12] >> shifts).ravel()
-    memory[SEEN:AGREED] = np.tile(T[11] * 8 * (_ONES - _ZEROS) // (_ONES + _ZEROS + 2) << WEIGHT_SHIFT, 3 * KINDS)
+    memory[:STREAK] = np.ravel([*frames, SCAN_TAPS @ steps[:2]])  # each frame's offsets in the plane
+    shifts = np.maximum(np.arange(LEVELS) - 4, 0)[:, None] // 2
+    memory[LINEAR:USES] = (np.array([SCAN_START, TURTLE_START, TURTLE_START])[:, None] << 11 >> shifts).ravel()
+    memory[SEEN:AGREED] = np.tile(320 * (_ONES - _ZEROS) // (_ONES + _ZEROS + 2) << WEIGHT_SHIFT, 3 * KINDS)
     return memory
 
 
@@ -78,7 +84,7 @@ def new_memory(stride: int) -> np.ndarray:
 def _recall(memory: np.ndarray, key: int) -> tuple[int, int]:
     """The slot of a hashed context, and what it should hold: a check, and a state that is 0 if the check failed."""
     key = key * MIX & 0xFFFFFFFF
-    slot, check = HASHED + (key >> 32 - memory[1]), (key & 0xFFFFFF) * STATES
+    slot, check = HASHED + (key >> 32 - HASH_BITS), (key & 0xFFFFFF) * STATES
     entry = np.int64(memory[at(slot)])
     return slot, entry if entry ^ check < STATES else check
 
@@ -93,8 +99,8 @@ def code_side(coder: Coder, nodes: np.ndarray, leans: np.ndarray, question: Ques
     """Code one pixel's side. A writer takes side 1 unless that costs `wish` 256ths of a bit more than side 0."""
     memory = coder.memory
     pixel, kind, frame, side, history = question
-    inner = gather(leans, nodes, pixel, memory, FRAMES + frame * TAPS)
-    outer = gather(leans, nodes, pixel, memory, FRAMES + frame * TAPS + WIDTH)
+    inner = gather(leans, nodes, pixel, memory, frame * TAPS)
+    outer = gather(leans, nodes, pixel, memory, frame * TAPS + WIDTH)
 
     salt = 6 * nodes[at(pixel)] + 2 * kind + side
     near = total(inner * load(MULTIPLIERS, 0)) + 9 * salt + frame
@@ -117,7 +123,7 @@ def code_side(coder: Coder, nodes: np.ndarray, leans: np.ndarray, question: Ques
     slots = (
         BIAS + 2 * kind + side,
         CLASSES + kind * 9**4 + 9**4 // 2 + total(classes * load(NONARY, 0)),
-        TURNS + kind * 4096 + (history & 4095),
+        HISTORY + kind * 4096 + (history & 4095),
         SEEN + kind * STATES + state0,
         SEEN + (KINDS + kind) * STATES + state1,
         SEEN + (2 * KINDS + kind) * STATES + state2,
@@ -126,26 +132,20 @@ def code_side(coder: Coder, nodes: np.ndarray, leans: np.ndarray, question: Ques
     logit = total((inner_weights >> 6) * inner + (outer_weights >> 6) * outer) >> 10
     for index in range(7):
         logit += weight(memory, slots[index])
-    logit = min(max(logit, -MAX_LOGIT), MAX_LOGIT)
-    bit, error = code_bit(coder, logit, np.int64(sign * wish + min(max(logit, -memory[13]), memory[13]) > 0))
-    memory[63] += 1
+    bit, error = code_bit(coder, logit, np.int64(sign * wish + min(max(logit, -MAX_SAVING), MAX_SAVING) > 0))
 
     _remember(memory, slot0, entry0, bit)
     _remember(memory, slot1, entry1, bit)
     _remember(memory, slot2, entry2, bit)
     vote = (LEAD[at(state1)] + LEAD[at(state2)]) * (2 * bit - 1)
     memory[STREAK] = min(streak + 1, 32) if vote > 0 else streak >> 1 if vote == 0 else 0
-    if abs(error) > memory[0]:
-        memory[62] += 1
+    if abs(error) > MIN_ERROR:
         for index in range(7):
-            learn(memory, slots[index], error, RATES)
+            learn(memory, slots[index], error)
         uses = memory[at(USES + row)]
         memory[at(USES + row)] = uses + (uses < 4096)
-        step = error * (memory[8] + (memory[7] * 4 >> bit_length(uses >> memory[20]))) >> 6
-        shift = 14 + max(level - memory[2] // 10, 0) * memory[3] // 30
+        step = error * (18 + (64 >> bit_length(uses >> 6))) >> 6
+        shift = max(level, 4) + 10  # two levels double the leans, so this keeps the step in proportion
         store(memory, LINEAR + row * TAPS, inner_weights + (inner * step + (1 << shift - 1) >> shift))
         store(memory, LINEAR + row * TAPS + WIDTH, outer_weights + (outer * step + (1 << shift - 1) >> shift))
     return side ^ bit
-
-from codec.rangecoder import rate_table
-RATES = rate_table(1600, 32, 16)

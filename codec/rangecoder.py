@@ -26,10 +26,11 @@ def _odds_table() -> np.ndarray:
 
 
 UNLIKELY = _odds_table()
-# A weight's low bits count its updates. It takes long steps while it knows little.
+# A weight's low bits add up its errors so far. It takes long steps while it knows little.
 COUNT_BITS = 10
 MAX_COUNT = (1 << COUNT_BITS) - 1
 WEIGHT_SHIFT = COUNT_BITS + 6
+RATES = (24 + 48000 // (24 + np.arange(MAX_COUNT + 1))).astype(np.int16)
 
 
 class Coder(NamedTuple):
@@ -40,9 +41,7 @@ class Coder(NamedTuple):
 
 def new_coder(memory: np.ndarray, writing: bool) -> Coder:
     # A range of 0 marks a reader that has yet to fill its window.
-    return Coder(
-        np.array([0, 0xFFFFFFFF if writing else 0, 0, writing, 0, 0, 0, 0], np.int64), np.empty(0, np.uint8), memory
-    )
+    return Coder(np.array([0, 0xFFFFFFFF if writing else 0, 0, writing], np.int64), np.empty(0, np.uint8), memory)
 
 
 def with_room(coder: Coder, room: int) -> Coder:
@@ -115,17 +114,14 @@ def weight(memory: np.ndarray, slot: int) -> int:
 
 
 @inline
-def learn(memory: np.ndarray, slot: int, error: int, rates: np.ndarray) -> None:
+def learn(memory: np.ndarray, slot: int, error: int) -> None:
     old = memory[at(slot)]
     count = old & MAX_COUNT
-    memory[at(slot)] = old + (((error * rates[at(count)] + 8192) >> 14) << COUNT_BITS) + min(abs(error) + 4096 >> 13, MAX_COUNT - count)
-
-
-def rate_table(first: int, half_life: int, last: int) -> np.ndarray:
-    return (last + first * half_life // (half_life + np.arange(MAX_COUNT + 1))).astype(np.int32)
-
-
-FLAG_RATES = rate_table(3000, 12, 60)
+    memory[at(slot)] = (
+        old
+        + (((error * RATES[at(count)] + 8192) >> 14) << COUNT_BITS)
+        + min(abs(error) + 4096 >> 13, MAX_COUNT - count)
+    )
 
 
 @inline
@@ -133,6 +129,6 @@ def code_flag(coder: Coder, first: int, second: int, bit: int) -> int:
     """Code a bit by the sum of two weights."""
     memory = coder.memory
     bit, error = code_bit(coder, weight(memory, first) + weight(memory, second), bit)
-    learn(memory, first, error, FLAG_RATES)
-    learn(memory, second, error, FLAG_RATES)
+    learn(memory, first, error)
+    learn(memory, second, error)
     return bit

@@ -40,13 +40,22 @@ def survey(picture: Picture, canvas: Canvas, node: int, color: Color, most: int)
             pixel, run = run, np.int64(canvas.links[at(run)])
             while nodes[at(pixel)] == node:
                 length = 1
-                while words[at(pixel + length)] == words[at(pixel)] and nodes[at(pixel + length)] == node and length < MAX_STRETCH:
+                while (
+                    words[at(pixel + length)] == words[at(pixel)]
+                    and nodes[at(pixel + length)] == node
+                    and length < MAX_STRETCH
+                ):
                     length += 1
                 starts[at(count)], lengths[at(count)] = pixel, length
                 distance = apart(get(picture.samples, pixel), color)
                 if distance > worst:
                     worst, farthest = distance, pixel
-                count, size, error, pixel = count + 1, size + length, error + length * np.int64(distance), pixel + length
+                count, size, error, pixel = (
+                    count + 1,
+                    size + length,
+                    error + length * np.int64(distance),
+                    pixel + length,
+                )
     return Region(starts[:count], lengths[:count], size, color, error, get(picture.samples, farthest))
 
 

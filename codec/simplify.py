@@ -10,11 +10,45 @@ from imgclust._jit import kernel
 
 ONE = 256  # the wish of a pixel that has exactly the new colour
 TUNE = np.zeros(40)
-TUNE[:31] = 0.55, 0.45, 0, 4, 10, 3, 0.5, 7, 0, 1.1, 256, 1024, 1, 1, 0, 200, 5, 0.7, 256, 256, 0, 4, 0.45, 40, 0, 0, 64, 4, 1, 0, 1
+TUNE[:31] = (
+    0.55,
+    0.45,
+    0,
+    4,
+    10,
+    3,
+    0.5,
+    7,
+    0,
+    1.1,
+    256,
+    1024,
+    1,
+    1,
+    0,
+    200,
+    5,
+    0.7,
+    256,
+    256,
+    0,
+    4,
+    0.45,
+    40,
+    0,
+    0,
+    64,
+    4,
+    1,
+    0,
+    1,
+)
 
 
 @kernel
-def simplify(wishes: np.ndarray, canvas: Canvas, colors: np.ndarray, pixels: np.ndarray, cut: Cut, strength: float, T) -> None:
+def simplify(
+    wishes: np.ndarray, canvas: Canvas, colors: np.ndarray, pixels: np.ndarray, cut: Cut, strength: float, T
+) -> None:
     """Add to the wish of each of these pixels `strength` times the mean side of its eight neighbours, repeatedly."""
     nodes, stride = canvas.nodes, canvas.stride
     node = nodes[pixels[0]]

@@ -52,7 +52,9 @@ def plan_splits(picture: Picture, canvas: Canvas, tree: Tree, plans: np.ndarray,
     for plan in plans:
         region = survey(picture, canvas, np.int64(plan.node), get(tree.colors, plan.node), np.int64(plan.size))
         plan.size, plan.error, plan.gain = region.size, region.error, 0
-        plan.marked = apart(region.farthest, region.color) > max(25 * region.error / region.size, (policy.peak / 12) ** 2)
+        plan.marked = apart(region.farthest, region.color) > max(
+            25 * region.error / region.size, (policy.peak / 12) ** 2
+        )
         low, high = extent(samples, region, policy.alpha) if policy.alpha >= 0 else (1, 1)
         if region.error == 0 or (high == 0 and policy.skip_hidden):
             continue
@@ -101,7 +103,17 @@ def _pick_own_colors(samples: np.ndarray, region: Region, cut: Cut, colors: np.n
 
 
 @kernel
-def _divide(picture: Picture, canvas: Canvas, colors: np.ndarray, region: Region, cut: Cut, strength: float, fit: bool, plan: np.void, T) -> bool:
+def _divide(
+    picture: Picture,
+    canvas: Canvas,
+    colors: np.ndarray,
+    region: Region,
+    cut: Cut,
+    strength: float,
+    fit: bool,
+    plan: np.void,
+    T,
+) -> bool:
     """Make the plan that follows from a cut. False if that gives no two colours."""
     samples, _, wishes = picture
     nodes, stride, node = canvas.nodes, canvas.stride, plan.node
@@ -125,7 +137,15 @@ def _divide(picture: Picture, canvas: Canvas, colors: np.ndarray, region: Region
     if not least < 0 < most:
         return False
     if count:
-        simplify(wishes, canvas, colors[: len(colors) if len(colors) < 8 * count and node > 1 else 0], doubtful[:count], cut, strength, T)
+        simplify(
+            wishes,
+            canvas,
+            colors[: len(colors) if len(colors) < 8 * count and node > 1 else 0],
+            doubtful[:count],
+            cut,
+            strength,
+            T,
+        )
     wishes[lowest], wishes[highest] = -FIRM, FIRM  # whatever the coder saves, each side keeps a pixel
 
     low, high, count, edges = ZERO, ZERO, 0, 0

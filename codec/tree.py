@@ -21,9 +21,9 @@ CHANNEL_ORDER = (1, 0, 2, 3)
 ROW = 64
 TOP_BIT, SIGN = 32, 63
 SIZES = 19  # bit lengths that a context tells apart
-GAP, STAYS, STEP, SHIFT = 0, 1, 2, 6  # kinds of number; the last two have one for each channel
-KINDS = 10
-LAST_GAP = KINDS * 2 * SIZES * ROW
+GAP, MOVED, SHIFT, STEP = 0, 1, 2, 4  # kinds of number; SHIFT has two, and STEP one for each channel
+KINDS = 8
+LAST_GAP = KINDS * 2 * SIZES * ROW  # after the weights: the last gap's bit length, then room for one step
 
 
 class Tree(NamedTuple):
@@ -53,7 +53,7 @@ def with_colors(tree: Tree, colors: int) -> Tree:
 
 
 def new_tree_coder(writing: bool) -> Coder:
-    return new_coder(np.zeros(LAST_GAP + 1, np.int32), writing)
+    return new_coder(np.zeros(LAST_GAP + 5, np.int32), writing)
 
 
 @kernel
@@ -82,7 +82,7 @@ def _code_colors(coder: Coder, colors: np.ndarray, parent: int, node: int, chann
     scale = 0  # the step that made the parent hints at the size of this one
     for channel in range(channels):
         scale = max(scale, abs(np.int64(colors[parent, channel]) - np.int64(colors[parent ^ 1, channel])))
-    steps = coder.registers[4:]
+    steps = coder.memory[LAST_GAP + 1 :]
     longest, axis, guess, missed = 0, 0, 0, 0
     for turn in range(channels):
         channel = CHANNEL_ORDER[turn] if channels > 2 else turn
@@ -106,7 +106,7 @@ def _code_colors(coder: Coder, colors: np.ndarray, parent: int, node: int, chann
     for channel in range(channels):
         moved |= colors[parent, channel] != colors[node, channel]
     size = bit_length(longest)
-    moved = code_flag(coder, _row(STAYS, 0, size), _row(STAYS, 1, bit_length(node) >> 1), moved)
+    moved = code_flag(coder, _row(MOVED, 0, size), _row(MOVED, 1, bit_length(node) >> 1), moved)
     share = 0  # of the step, in 256ths: the parent lies on the line between its halves
     for turn in range(channels):
         channel = (axis + turn) % channels

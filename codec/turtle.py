@@ -9,15 +9,16 @@ from codec.canvas import MARGIN, Canvas
 from codec.lanes import WIDTH, bit_length, leading_zero_lanes, load
 from codec.model import LEFT, SCAN, SCAN_FRAME, SPANS, Question, code_side
 from codec.leans import UNIT, lean_entry, other_lean, split_axis
-from codec.rangecoder import POSITION, WRITING, Coder, code_flag
+from codec.rangecoder import POSITION, Coder, code_flag
 from codec.tree import Tree
 from imgclust._jit import inline, kernel
 
 EAST, SOUTH = 0, 1
 STRAIGHT, TURN_RIGHT, STOP, TURN_LEFT = range(4)  # what a move adds to the heading
 MIN_SPAN, MAX_SPAN = 4, 512
-FEW_NODES = 512
-SPECK = 1024  # a writer breaks a quiet span only for a wish of over this
+BY_SIZE, BY_PAST, HALF_BY_PLACE, HALF_BY_SIZE = (SPANS + start for start in (0, 48, 80, 128))  # weights for spans
+BREAK_COST = 1200  # a writer breaks a quiet span only for a wish of more 256ths of a bit than this
+FEW_NODES = 512  # up to here, working out every lean is cheaper than finding the ones that matter
 
 
 class Split(NamedTuple):
@@ -26,7 +27,7 @@ class Split(NamedTuple):
     nodes: np.ndarray
     leans: np.ndarray  # by node
     wishes: np.ndarray  # the writer's plane of wishes for side 1; empty for a reader
-    scale: int
+    scale: int  # turns wishes into 4096ths of a bit; 0 for a reader
     stride: int
     parent: int
     kept: int
@@ -59,13 +60,22 @@ def advance(pixel: int, heading: int, move: int, stride: int) -> tuple[int, int]
 
 @kernel
 def code_boundaries(
-    coder: Coder, canvas: Canvas, tree: Tree, band: int, first: int, ends: np.ndarray, wishes: np.ndarray, scales: np.ndarray
+    coder: Coder,
+    canvas: Canvas,
+    tree: Tree,
+    band: int,
+    first: int,
+    ends: np.ndarray,
+    wishes: np.ndarray,
+    scales: np.ndarray,
 ) -> None:
     """Code one band's share of `len(ends)` splits from number `first`, noting the coder's position after each."""
     leans = np.empty(2 * (first + ends.size), np.int32)
     for index in range(ends.size):
         kept = 2 * (first + index)
-        split = Split(canvas.nodes, leans, wishes, np.int64(scales[index]), canvas.stride, np.int64(tree.parents[kept]), kept)
+        split = Split(
+            canvas.nodes, leans, wishes, np.int64(scales[index]), canvas.stride, np.int64(tree.parents[kept]), kept
+        )
         start = np.int64(canvas.heads[split.parent, band])
         if start and coder.registers[POSITION] <= coder.data.size:
             _fill_leans(split, canvas.links, tree.colors, start)
@@ -119,7 +129,9 @@ def _scan(coder: Coder, split: Split, links: np.ndarray, start: int) -> tuple[in
                 else:
                     side = np.int64(split.leans[at(before)] >> 16 > 0)
                     last = start == 0 and nodes[at(pixel + 1)] != parent  # a side that is still empty must come now
-                    question = Question(pixel, SCAN, SCAN_FRAME, side, (heads[side] == 0) + 2 * (heads[1 - side] == 0) + 4 * last)
+                    question = Question(
+                        pixel, SCAN, SCAN_FRAME, side, (heads[side] == 0) + 2 * (heads[1 - side] == 0) + 4 * last
+                    )
                     nodes[at(pixel)] = kept + code_side(coder, nodes, split.leans, question, _wish(split, pixel))
                 sibling = nodes[at(pixel)] ^ 1
                 edges = (before == sibling) << SOUTH | (nodes[at(pixel - stride)] == sibling) << EAST
@@ -187,26 +199,23 @@ def _quiet_span(split: Split, pixel: int) -> int:
 
 
 @inline
-def _code_span(coder: Coder, split: Split, pixel: int, span: int, history: int) -> int:
+def _code_span(coder: Coder, split: Split, pixel: int, span: int, breaks: int) -> int:
     """Code how many pixels of a span go on as the one before it: all, or else a number found by bisection."""
     nodes, stride = split.nodes, split.stride
     before = nodes[at(pixel - 1)]
     quiet = 0
-    if coder.registers[WRITING]:
+    if split.scale:
         sign = 1 - 2 * (before & 1)
-        while quiet < span and sign * _wish(split, pixel + quiet) <= coder.memory[15]:
+        while quiet < span and sign * _wish(split, pixel + quiet) <= BREAK_COST:
             quiet += 1
-    open_ground = (nodes[at(pixel - stride)] == before) + 2 * (nodes[at(pixel + stride)] == split.parent)
-    first = SPANS + 4 * bit_length(span) + open_ground
-    if not code_flag(coder, first, SPANS + 64 + 2 * history + (before & 1), np.int64(quiet < span)):
+    ground = (nodes[at(pixel - stride)] == before) + 2 * (nodes[at(pixel + stride)] == split.parent)
+    by_size, by_past = BY_SIZE + 4 * bit_length(span) + ground, BY_PAST + 2 * breaks + (before & 1)
+    if not code_flag(coder, by_size, by_past, np.int64(quiet < span)):
         return span
     low = 0
     while span > 1:
-        half = span >> 1
-        size = 2 * bit_length(span) + (low == 0)
-        if code_flag(
-            coder, SPANS + 128 + 2 * size + (history & 1), SPANS + 256 + min(span, 15), np.int64(quiet >= low + half)
-        ):
+        half, place = span >> 1, HALF_BY_PLACE + 4 * bit_length(span) + 2 * (low == 0) + (breaks & 1)
+        if code_flag(coder, place, HALF_BY_SIZE + min(span, 15), np.int64(quiet >= low + half)):
             low, span = low + half, span - half
         else:
             span = half
