@@ -77,6 +77,12 @@ def paint(layout: Layout, nodes: np.ndarray, table: np.ndarray) -> np.ndarray:
 def _paint(nodes: np.ndarray, stride: int, table: np.ndarray, picture: np.ndarray) -> None:
     size = table.shape[1]
     for y in range(picture.shape[0]):
-        for byte in range(size):
+        row, out = nodes[y * stride :], picture[y]
+        if size == 3:  # the usual case, and much faster in one pass
             for x in range(stride - MARGIN):
-                picture[y, at(x * size + byte)] = table[at(nodes[at(y * stride + x)]), byte]
+                for byte in range(3):
+                    out[at(3 * x + byte)] = table[at(row[x]), byte]
+        else:
+            for byte in range(size):
+                for x in range(stride - MARGIN):
+                    out[at(x * size + byte)] = table[at(row[x]), byte]

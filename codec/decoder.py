@@ -8,8 +8,8 @@ import numpy as np
 from codec import container
 from codec.canvas import Canvas, new_canvas
 from codec.container import MAX_PIXELS, Chunk, DecodeError, Header, IncompleteError, Metadata, Reader, TruncatedWarning
-from codec.model import new_memory
-from codec.rangecoder import POSITION, Coder, new_coder, with_input
+from codec.model import new_band_coder
+from codec.rangecoder import POSITION, Coder, with_input
 from codec.stage import Decoded, Stage
 from codec.tree import code_splits, grown, new_tree_coder, with_colors
 from codec.turtle import code_boundaries
@@ -120,7 +120,7 @@ class Decoder:
 
         if self._canvas is None:
             self._canvas = new_canvas(decoded.layout)
-            self._coders = [new_coder(new_memory(decoded.layout.stride), False) for _ in pieces]
+            self._coders = [new_band_coder(decoded.layout.stride, False) for _ in pieces]
         canvas = self._canvas = self._canvas._replace(heads=grown(self._canvas.heads, 2 * colors))
         decoded.nodes, decoded.colors = canvas.nodes, colors
 

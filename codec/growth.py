@@ -6,8 +6,8 @@ import numpy as np
 
 from codec.canvas import Layout, new_canvas
 from codec.container import MAX_BANDS
-from codec.model import new_memory
-from codec.rangecoder import WINDOW, new_coder, with_room
+from codec.model import new_band_coder
+from codec.rangecoder import WINDOW, with_room
 from codec.simplify import TUNE
 from codec.region import Picture
 from codec.splits import PLAN, Policy, plan_splits
@@ -40,7 +40,7 @@ class Growth:
         self.canvas = new_canvas(layout)
         self.tree = new_tree(tuple(round(plane[:, c].sum(dtype=np.int64) / (height * width)) for c in range(4)))
         self.tree_coder = new_tree_coder(True)
-        self.coders = [new_coder(new_memory(layout.stride), True) for _ in layout.bands]
+        self.coders = [new_band_coder(layout.stride, True) for _ in layout.bands]
         self.strength, self.skip_hidden = strength, skip_hidden and alpha >= 0
         self.colors = self.least_colors = 1
         root = self._plan(np.array([ROOT]), height * width, 0.0)

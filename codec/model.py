@@ -11,7 +11,7 @@ import numpy as np
 from numpy import uint64 as at
 
 from codec.lanes import WIDTH, bit_length, clamp, gather, load, store, total
-from codec.rangecoder import WEIGHT_SHIFT, Coder, code_bit, learn, weight
+from codec.rangecoder import WEIGHT_SHIFT, Coder, code_bit, learn, new_coder, weight
 from imgclust._jit import inline
 
 SCAN, LEFT, RIGHT = range(3)  # who asks: the raster scan, or the turtle about the pixel ahead on either hand
@@ -43,8 +43,8 @@ MULTIPLIERS = np.array([pow(MIX, tap + 1, 1 << 32) for tap in range(TAPS)], np.u
 
 # One array holds all that a band has learnt. These are the starts of its parts.
 _SIZES = [9 * TAPS, 1, 2 * KINDS, SPAN_WEIGHTS, KINDS * LEVELS * TAPS, KINDS * LEVELS, KINDS * 9**4, KINDS * 4096]
-_SIZES += [3 * KINDS * STATES, 49 * STREAKS, 1 << HASH_BITS]
-STREAK, BIAS, SPANS, LINEAR, USES, CLASSES, HISTORY, SEEN, AGREED, HASHED, MEMORY = np.cumsum(_SIZES).tolist()
+_SIZES += [3 * KINDS * STATES, 49 * STREAKS]
+STREAK, BIAS, SPANS, LINEAR, USES, CLASSES, HISTORY, SEEN, AGREED, MEMORY = np.cumsum(_SIZES).tolist()
 
 # A state is 8 * zeros + ones: what a hashed context has seen, counted up to 7. Each answer fades the other's count.
 _ZEROS, _ONES = np.divmod(np.arange(STATES), 8)
@@ -59,6 +59,8 @@ LEAD = (_ONES - _ZEROS).astype(np.int8)
 COARSE = np.select([_ONES == 0, _ZEROS == 0], [np.minimum(_ZEROS, 2), 2 + np.minimum(_ONES, 2)], 5 + (LEAD > 0)).astype(
     np.uint8
 )
+# The streak counts how long the two largest contexts have been right. Columns: they were wrong, silent or right.
+NEXT_STREAK = np.array([(0, streak >> 1, min(streak + 1, 32)) for streak in range(33)], np.uint8).ravel()
 
 
 class Question(NamedTuple):
@@ -69,29 +71,24 @@ class Question(NamedTuple):
     history: int  # the turtle's last 16 moves, or how far the scan has come
 
 
-def new_memory(stride: int) -> np.ndarray:
+def new_band_coder(stride: int, writing: bool) -> Coder:
     memory = np.zeros(MEMORY, np.int32)
-    steps = np.array([1, stride, -1, -stride, 1])
+    steps = np.array([1, stride, -1, -stride])
     frames = [TURTLE_TAPS @ (steps[heading], hand * steps[heading + 1]) for hand in (1, -1) for heading in range(4)]
     memory[:STREAK] = np.ravel([*frames, SCAN_TAPS @ steps[:2]])  # each frame's offsets in the plane
     shifts = np.maximum(np.arange(LEVELS) - 4, 0)[:, None] // 2
     memory[LINEAR:USES] = (np.array([SCAN_START, TURTLE_START, TURTLE_START])[:, None] << 11 >> shifts).ravel()
     memory[SEEN:AGREED] = np.tile(320 * (_ONES - _ZEROS) // (_ONES + _ZEROS + 2) << WEIGHT_SHIFT, 3 * KINDS)
-    return memory
+    return new_coder(memory, writing, 1 << HASH_BITS)
 
 
 @inline
-def _recall(memory: np.ndarray, key: int) -> tuple[int, int]:
+def _recall(states: np.ndarray, key: int) -> tuple[int, int]:
     """The slot of a hashed context, and what it should hold: a check, and a state that is 0 if the check failed."""
     key = key * MIX & 0xFFFFFFFF
-    slot, check = HASHED + (key >> 32 - HASH_BITS), (key & 0xFFFFFF) * STATES
-    entry = np.int64(memory[at(slot)])
+    slot, check = key >> 32 - HASH_BITS, (key >> 5 & 1023) * STATES
+    entry = np.int64(states[at(slot)])
     return slot, entry if entry ^ check < STATES else check
-
-
-@inline
-def _remember(memory: np.ndarray, slot: int, entry: int, bit: int) -> None:
-    memory[at(slot)] = (entry & -STATES) + NEXT_STATE[at(2 * (entry & STATES - 1) + bit)]
 
 
 @inline
@@ -104,9 +101,9 @@ def code_side(coder: Coder, nodes: np.ndarray, leans: np.ndarray, question: Ques
 
     salt = 6 * nodes[at(pixel)] + 2 * kind + side
     near = total(inner * load(MULTIPLIERS, 0)) + 9 * salt + frame
-    slot0, entry0 = _recall(memory, total(inner * inner * load(EDGES_ONLY, 0)) + salt)
-    slot1, entry1 = _recall(memory, near + total(outer * load(MULTIPLIERS, WIDTH)))
-    slot2, entry2 = _recall(memory, near + history * MIX)
+    slot0, entry0 = _recall(coder.states, total(inner * inner * load(EDGES_ONLY, 0)) + salt)
+    slot1, entry1 = _recall(coder.states, near + total(outer * load(MULTIPLIERS, WIDTH)))
+    slot2, entry2 = _recall(coder.states, near + history * MIX)
     state0, state1, state2 = entry0 & STATES - 1, entry1 & STATES - 1, entry2 & STATES - 1
 
     sign = 1 - 2 * side  # so that a positive lean always speaks for a change of side
@@ -120,31 +117,35 @@ def code_side(coder: Coder, nodes: np.ndarray, leans: np.ndarray, question: Ques
     inner_weights, outer_weights = load(memory, LINEAR + row * TAPS), load(memory, LINEAR + row * TAPS + WIDTH)
 
     streak = memory[STREAK]
-    slots = (
+    pattern = CLASSES + kind * 9**4 + 9**4 // 2 + total(classes * load(NONARY, 0))
+    path = HISTORY + kind * 4096 + (history & 4095)
+    agreed = AGREED + 49 * min(streak, STREAKS - 1) + 7 * COARSE[at(state1)] + COARSE[at(state2)]
+    busy = (  # these weights are few and much used, so they share the predictor's rate
         BIAS + 2 * kind + side,
-        CLASSES + kind * 9**4 + 9**4 // 2 + total(classes * load(NONARY, 0)),
-        HISTORY + kind * 4096 + (history & 4095),
         SEEN + kind * STATES + state0,
         SEEN + (KINDS + kind) * STATES + state1,
         SEEN + (2 * KINDS + kind) * STATES + state2,
-        AGREED + 49 * min(streak, STREAKS - 1) + 7 * COARSE[at(state1)] + COARSE[at(state2)],
     )
     logit = total((inner_weights >> 6) * inner + (outer_weights >> 6) * outer) >> 10
-    for index in range(7):
-        logit += weight(memory, slots[index])
+    logit += weight(memory, pattern) + weight(memory, path) + weight(memory, agreed)
+    for index in range(4):
+        logit += weight(memory, busy[index])
     bit, error = code_bit(coder, logit, np.int64(sign * wish + min(max(logit, -MAX_SAVING), MAX_SAVING) > 0))
 
-    _remember(memory, slot0, entry0, bit)
-    _remember(memory, slot1, entry1, bit)
-    _remember(memory, slot2, entry2, bit)
+    coder.states[at(slot0)] = entry0 - state0 + NEXT_STATE[at(2 * state0 + bit)]
+    coder.states[at(slot1)] = entry1 - state1 + NEXT_STATE[at(2 * state1 + bit)]
+    coder.states[at(slot2)] = entry2 - state2 + NEXT_STATE[at(2 * state2 + bit)]
     vote = (LEAD[at(state1)] + LEAD[at(state2)]) * (2 * bit - 1)
-    memory[STREAK] = min(streak + 1, 32) if vote > 0 else streak >> 1 if vote == 0 else 0
+    memory[STREAK] = NEXT_STREAK[at(3 * streak + (vote >= 0) + (vote > 0))]
     if abs(error) > MIN_ERROR:
-        for index in range(7):
-            learn(memory, slots[index], error)
+        learn(memory, pattern, error)
+        learn(memory, path, error)
+        learn(memory, agreed, error)
         uses = memory[at(USES + row)]
         memory[at(USES + row)] = uses + (uses < 4096)
         step = error * (18 + (64 >> bit_length(uses >> 6))) >> 6
+        for index in range(4):
+            memory[at(busy[index])] += 48 * step
         shift = max(level, 4) + 10  # two levels double the leans, so this keeps the step in proportion
         store(memory, LINEAR + row * TAPS, inner_weights + (inner * step + (1 << shift - 1) >> shift))
         store(memory, LINEAR + row * TAPS + WIDTH, outer_weights + (outer * step + (1 << shift - 1) >> shift))

@@ -37,11 +37,13 @@ class Coder(NamedTuple):
     registers: np.ndarray
     data: np.ndarray
     memory: np.ndarray  # all that has been learnt so far
+    states: np.ndarray  # but for what hashed contexts have seen
 
 
-def new_coder(memory: np.ndarray, writing: bool) -> Coder:
+def new_coder(memory: np.ndarray, writing: bool, states: int = 0) -> Coder:
     # A range of 0 marks a reader that has yet to fill its window.
-    return Coder(np.array([0, 0xFFFFFFFF if writing else 0, 0, writing], np.int64), np.empty(0, np.uint8), memory)
+    registers = np.array([0, 0xFFFFFFFF if writing else 0, 0, writing], np.int64)
+    return Coder(registers, np.empty(0, np.uint8), memory, np.zeros(states, np.uint16))
 
 
 def with_room(coder: Coder, room: int) -> Coder:
