@@ -73,7 +73,7 @@ class Question(NamedTuple):
 
 def new_band_coder(stride: int, writing: bool) -> Coder:
     memory = np.zeros(MEMORY, np.int32)
-    steps = np.array([1, stride, -1, -stride])
+    steps = np.array([1, stride, -1, -stride, 1])
     frames = [TURTLE_TAPS @ (steps[heading], hand * steps[heading + 1]) for hand in (1, -1) for heading in range(4)]
     memory[:STREAK] = np.ravel([*frames, SCAN_TAPS @ steps[:2]])  # each frame's offsets in the plane
     shifts = np.maximum(np.arange(LEVELS) - 4, 0)[:, None] // 2
