@@ -11,7 +11,7 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
-from point_sets import point_set, read_sets, score
+from point_sets import crowd, point_set, read_sets, score
 from scipy.spatial import KDTree
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
@@ -22,6 +22,8 @@ from imgclust.points.smoothed import THRESHOLDS, merge, smoothed_clusters
 from imgclust.points.tree import build_tree
 
 PASSES = (300, 900, 1500, 1800)  # sets in each; their seeds stay below those that bench_points.py scores
+CROWDS = (110, 110)  # very large sets, in further passes
+CROWD_REPEATS = 2
 HIDDEN = (64, 32)
 EPOCHS = 15
 FOLDS = 3
@@ -103,7 +105,10 @@ def main() -> None:
         found = (examples(*point_set(seed)[1:], weights, rng) for seed in range(start, start + count))
         rows += [each for each in found if len(each)]
         start += count
-        weights = fit(np.vstack(rows), EPOCHS if start == sum(PASSES) else EPOCHS // 3)
+        weights = fit(np.vstack(rows), EPOCHS // 3)
+    for number, count in enumerate(CROWDS, 1):
+        rows += [examples(*crowd(rng), weights, rng) for _ in range(count)] * CROWD_REPEATS
+        weights = fit(np.vstack(rows), EPOCHS if number == len(CROWDS) else EPOCHS // 3)
     assert weights is not None
 
     def report(name: str, rules: list[Weights]) -> None:

@@ -120,6 +120,15 @@ def single(rng: Rng) -> Labelled:
     return mixture(rng, dims, np.array([count]), (1, 1))
 
 
+def crowd(rng: Rng) -> Labelled:
+    """A few very large clouds, or one figure. These are slow to cluster, so they are no family of `point_set`."""
+    k, dims = rng.choice([1, 1, 2, 3, 5]), rng.choice([1, 2, 2, 2, 3])
+    counts = (between(rng, 10_000, 150_000) * rng.dirichlet(np.full(k, 3))).astype(int)
+    if k == 1 and dims > 1 and rng.random() < 0.2:
+        return labelled([figure(rng, counts[0], dims, False)])
+    return mixture(rng, dims, counts, (3, 12))
+
+
 def curve(rng: Rng, path: np.ndarray, count: int, width: float, even: bool) -> np.ndarray:
     """Points along a polyline, blurred by `width`."""
     ends = np.r_[0, np.cumsum(np.linalg.norm(np.diff(path, axis=0), axis=1))]

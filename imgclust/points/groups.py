@@ -7,6 +7,7 @@ import numpy as np
 from imgclust._jit import kernel
 from imgclust.points.blocks import map_blocks
 from imgclust.points.boruvka import connect, spanning_tree
+from imgclust.points.distance import SLACK
 from imgclust.points.tree import Tree, neighbors
 
 NEIGHBORS = 16
@@ -105,8 +106,8 @@ def seed_groups(points: np.ndarray, around: Neighborhoods) -> tuple[np.ndarray, 
     """Link each point to a close, denser neighbour that passes VERI's test, with spacing for the nearest distance."""
     count = len(points)
     close, lengths = around.rows[:, :CLOSE], np.log(around.distances[:, :CLOSE] + FLOOR)
-    passes = lengths <= np.log(2) + np.minimum(around.spacing[:, None], around.spacing[close])
-    passes &= around.smooth[close] < around.smooth[:, None]
+    passes = lengths <= np.log(2) + SLACK + np.minimum(around.spacing[:, None], around.spacing[close])
+    passes &= around.smooth[close] < around.smooth[:, None] - SLACK  # equal neighbour lists tie
     sources = np.flatnonzero(passes.any(1))
     choice = passes.argmax(1)[sources]
     group = np.arange(count, dtype=np.int32)

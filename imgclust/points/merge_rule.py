@@ -13,6 +13,8 @@ from imgclust.points.blocks import map_blocks
 from imgclust.points.groups import BLOCK_ROWS, Borders, Groups, dimension, least
 
 WEIGHTS = Path(__file__).with_name("merge_rule.npz")
+CRUMB_RATIO = 100
+CRUMB_ODDS = 1.0  # just enough to merge, once all surer merges are done
 
 Weights = dict[str, np.ndarray]
 
@@ -116,9 +118,19 @@ def merge_odds(groups: Groups, borders: Borders, weights: Weights) -> np.ndarray
     context = context_of(groups, borders)
 
     def block(rows: slice) -> np.ndarray:
-        return log_odds(features(groups, Borders(*(column[rows] for column in borders)), context), weights)
+        some = Borders(*(column[rows] for column in borders))
+        odds = log_odds(features(groups, some, context), weights)
+        return np.where(_is_crumb(groups, some), np.logaddexp(odds, CRUMB_ODDS), odds)
 
     return np.concatenate(map_blocks(block, len(borders.first), BLOCK_ROWS))
+
+
+def _is_crumb(groups: Groups, borders: Borders) -> np.ndarray:
+    """Where a tiny group passes VERI's test with a huge one. Large clouds have so many that the network misses a few."""
+    first, second = groups.size[borders.first], groups.size[borders.second]
+    small = np.where(first < second, borders.first, borders.second)
+    touches = borders.gap < np.log(2) + groups.spacing[small] / groups.size[small]
+    return touches & (CRUMB_RATIO * groups.size[small] < np.maximum(first, second))
 
 
 @cache

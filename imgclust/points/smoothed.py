@@ -15,6 +15,7 @@ from imgclust.points.groups import (
     Borders,
     Groups,
     Neighborhoods,
+    dimension,
     join_borders,
     join_groups,
     seed_groups,
@@ -24,11 +25,12 @@ from imgclust.points.merge_rule import Weights, fitted_weights, merge_odds
 from imgclust.points.tree import build_tree
 from imgclust.points.veri import VERI
 
-THRESHOLDS = (5.0, 4.0, 3.0, 2.0, 1.0, 0.0)  # log odds; sure merges go first, so that doubtful ones see whole groups
+THRESHOLDS = (5.5, 4.5, 3.5, 2.5, 1.5, 0.5)  # log odds; sure merges go first, so that doubtful ones see whole groups
 DWARF = 4  # a group joins a neighbour this many times its size without being that neighbour's first choice
 VOTES = 6  # rounds in which border points may change sides
 SMALLEST = 3  # fewer rows are outliers, not a cluster
-OUTLIER_SPACING = 3.5  # times the spacing of the sparse quarter of its cluster
+OUTLIER_RARITY = 20  # an outlier's density is this many times below its cluster's lower quartile
+OUTLIER_DIMENSIONS = 2.5  # counted at most, or in many dimensions a slightly larger spacing would be enough
 
 
 class SmoothedVERI(Clusterer):
@@ -124,6 +126,7 @@ def _mark_outliers(cluster: np.ndarray, around: Neighborhoods, copies: np.ndarra
     sizes = np.bincount(cluster)
     quartile = np.cumsum(sizes) - sizes + (sizes - 1) * 3 // 4
     usual = around.spacing[np.lexsort((around.spacing, cluster))[np.maximum(quartile, 0)]]
-    far = around.spacing > usual[cluster] + np.log(OUTLIER_SPACING)
+    dims = np.minimum(OUTLIER_DIMENSIONS, dimension(np.bincount(cluster, around.growth) / np.maximum(sizes, 1)))
+    far = around.spacing > (usual + np.log(OUTLIER_RARITY) / dims)[cluster]
     cluster = np.where(far, len(sizes) + np.cumsum(far), cluster)
     return np.where(np.bincount(cluster, copies)[cluster] < SMALLEST, -1, cluster)

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_circles, make_moons
+from sklearn.metrics import adjusted_rand_score
+
+from imgclust import SmoothedVERI
+from imgclust.points.groups import NEIGHBORS, seed_groups, survey
+from imgclust.points.tree import build_tree
+
+
+def blobs(centers, sizes, seed=0):
+    truth = np.repeat(np.arange(len(centers)), sizes)
+    points = np.asarray(centers, float)[truth]
+    return points + np.random.default_rng(seed).normal(size=points.shape), truth
+
+
+@pytest.mark.parametrize("kind", ["normal", "uniform", "exponential"])
+@pytest.mark.parametrize("shape", [(40, 2), (500, 1), (5000, 1), (500, 2), (10_000, 2), (1000, 3), (600, 20)])
+def test_one_cloud_stays_one_cluster(kind, shape):
+    model = SmoothedVERI().fit(getattr(np.random.default_rng(0), kind)(size=shape))
+    assert model.n_clusters_ == 1
+    assert np.mean(model.labels_ < 0) < 0.06
+
+
+@pytest.mark.parametrize(
+    ("points", "truth"),
+    [
+        pytest.param(*blobs([[0], [12], [30]], 400), id="one dimension"),
+        pytest.param(*blobs(15 * np.argwhere(np.ones((20, 10))), 25), id="200 small blobs"),
+        pytest.param(*blobs([[0, 0], [25, 0]], [5000, 12]), id="unequal sizes"),
+        pytest.param(*blobs([[0, 0], [30, 0]], 5), id="ten points"),
+        pytest.param(*blobs(8 * np.eye(32)[:5], 100), id="32 dimensions"),
+        pytest.param(*blobs([[0, 0], [5, 0]], 1000), id="overlapping"),
+        pytest.param(*make_moons(600, noise=0.07, random_state=0), id="moons"),
+        pytest.param(*make_circles(900, noise=0.05, factor=0.5, random_state=0), id="rings"),
+    ],
+)
+def test_finds_the_clusters(points, truth):
+    model = SmoothedVERI().fit(points)
+    assert model.n_clusters_ == truth.max() + 1
+    inside = model.labels_ >= 0
+    assert inside.mean() > 0.97
+    assert adjusted_rand_score(truth[inside], model.labels_[inside]) > 0.95
+    ends = model.labels_[model.links_]
+    assert np.array_equal(ends[:, 0], ends[:, 1])
+    assert len(ends) > 0.7 * len(points)
+
+
+def test_far_point_is_an_outlier_and_a_far_heap_is_a_cluster():
+    points = np.vstack([blobs([[0, 0]], 300)[0], [[40, 0]], np.full((50, 2), -40)])
+    assert SmoothedVERI().fit_predict(points)[[0, 300, 301]].tolist() == [0, -1, 1]
+
+
+def test_repeated_values_count_as_density():
+    points, truth = blobs([[0, 0], [5, 0]], 3000)
+    assert adjusted_rand_score(truth, SmoothedVERI().fit_predict(np.round(points * 2))) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("points", "labels"),
+    [
+        ([[1]], [-1]),
+        ([[1]] * 4, [0] * 4),
+        ([[1]] * 3 + [[2]] * 3, [0, 0, 0, 1, 1, 1]),
+        ([[0], [1], [9], [10]], [0, 0, 1, 1]),
+    ],
+)
+def test_a_handful_of_points(points, labels):
+    assert SmoothedVERI().fit_predict(points).tolist() == labels
+
+
+def test_units_origin_row_order_and_threads_do_not_matter(monkeypatch):
+    points, _ = blobs([[0, 0], [4, 0], [2, 5]], 6000)
+    labels = SmoothedVERI().fit_predict(points)
+    monkeypatch.setenv("IMGCLUST_THREADS", "3")
+    assert adjusted_rand_score(labels, SmoothedVERI().fit_predict(points[::-1] * 1e-20 + 1e-17)[::-1]) == 1
+
+
+def test_groups_and_borders_hold_the_sums_of_their_points():
+    tree = build_tree(np.random.default_rng(0).normal(size=(150, 3)))
+    around = survey(tree, np.ones(150, int))
+    group, groups, borders = seed_groups(tree.points, around)
+    distances = cdist(tree.points, tree.points)
+    edges = (distances.argsort(1).argsort(1) <= NEIGHBORS).astype(int)
+    for p, q in around.tree_edges:
+        edges[[p, q], [q, p]] += 1
+    for each, size in enumerate(groups.size):
+        np.testing.assert_allclose(groups.scatter[each] / size, np.cov(tree.points[group == each].T, ddof=0), atol=1e-9)
+    for i, (a, b) in enumerate(zip(borders.first, borders.second, strict=True)):
+        block = np.ix_(group == a, group == b)
+        up, down = edges[block], edges.T[block]
+        assert (borders.edges[i], borders.upward_edges[i]) == (up.sum() + down.sum(), up.sum() - down.sum())
+        assert borders.gap[i] == pytest.approx(np.log(distances[block][up + down > 0].min()))
