@@ -60,7 +60,7 @@ def megabytes(function: Callable, data: np.ndarray) -> float:
     return peak / 1e6
 
 
-def speed(names: list[str]) -> None:
+def speed(names: list[str], even: bool) -> None:
     print("| method | points | dimensions | seconds | peer's time over ours | peak MB |")
     for name in names or METHODS:
         ours, peer, quadratic = METHODS[name]
@@ -68,6 +68,7 @@ def speed(names: list[str]) -> None:
             count = min(count, QUADRATIC_SIZE) if quadratic and dims > 2 else count
             rng = np.random.default_rng(1)
             points = rng.uniform(-30, 30, (20, dims))[rng.integers(20, size=count)] + rng.normal(size=(count, dims))
+            points = rng.random((count, dims)) if even else points
             ours(points[:500])
             took = seconds(ours, points)
             too_slow = name == "SmoothedVERI" and count > 10_000  # scikit-learn's HDBSCAN is quadratic
@@ -124,5 +125,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", choices=["speed", "pixels", "quality"])
     parser.add_argument("names", nargs="*", help="methods to time, or folders of CSV files with the labels last")
+    parser.add_argument("--even", action="store_true", help="time on uniform points, not on 20 clouds")
     args = parser.parse_args()
-    {"speed": partial(speed, args.names), "pixels": pixels, "quality": partial(quality, args.names)}[args.what]()
+    {"speed": partial(speed, args.names, args.even), "pixels": pixels, "quality": partial(quality, args.names)}[
+        args.what
+    ]()

@@ -107,7 +107,8 @@ def seed_groups(points: np.ndarray, around: Neighborhoods) -> tuple[np.ndarray, 
     count = len(points)
     close, lengths = around.rows[:, :CLOSE], np.log(around.distances[:, :CLOSE] + FLOOR)
     passes = lengths <= np.log(2) + SLACK + np.minimum(around.spacing[:, None], around.spacing[close])
-    passes &= around.smooth[close] < around.smooth[:, None] - SLACK  # equal neighbour lists tie
+    level = around.smooth + 100 * SLACK * np.random.default_rng(0).random(count)  # ties are not left to rounding
+    passes &= level[close] < level[:, None]
     sources = np.flatnonzero(passes.any(1))
     choice = passes.argmax(1)[sources]
     group = np.arange(count, dtype=np.int32)

@@ -126,7 +126,7 @@ def merge_odds(groups: Groups, borders: Borders, weights: Weights) -> np.ndarray
 
 
 def _is_crumb(groups: Groups, borders: Borders) -> np.ndarray:
-    """Where a tiny group passes VERI's test with a huge one. Large clouds have so many that the network misses a few."""
+    """Where a tiny group passes VERI's test with a huge one. Among a large cloud's many, the network misses a few."""
     first, second = groups.size[borders.first], groups.size[borders.second]
     small = np.where(first < second, borders.first, borders.second)
     touches = borders.gap < np.log(2) + groups.spacing[small] / groups.size[small]

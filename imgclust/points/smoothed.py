@@ -26,6 +26,9 @@ from imgclust.points.tree import build_tree
 from imgclust.points.veri import VERI
 
 THRESHOLDS = (5.5, 4.5, 3.5, 2.5, 1.5, 0.5)  # log odds; sure merges go first, so that doubtful ones see whole groups
+# These two keep the rounds few on even data, where one group would otherwise swallow the others one by one.
+LEAST_SHARE = 0.02  # of the favoured borders, that must pass a threshold for it to apply
+JITTER = 0.02
 DWARF = 4  # a group joins a neighbour this many times its size without being that neighbour's first choice
 VOTES = 6  # rounds in which border points may change sides
 SMALLEST = 3  # fewer rows are outliers, not a cluster
@@ -78,7 +81,9 @@ def merge(groups: Groups, borders: Borders, rule: Callable[[Groups, Borders, np.
         odds = rule(groups, borders, cluster)
         if odds.max() <= THRESHOLDS[-1]:
             break
-        chosen = _choose(groups.size, borders, odds, next(each for each in THRESHOLDS if odds.max() > each))
+        enough = LEAST_SHARE * np.count_nonzero(odds > THRESHOLDS[-1])
+        threshold = next(each for each in THRESHOLDS if np.count_nonzero(odds > each) > enough)
+        chosen = _choose(groups.size, borders, odds, threshold)
         new = np.arange(len(groups.size), dtype=np.int32)
         connect(np.column_stack([borders.first[chosen], borders.second[chosen]]).astype(np.int32), new)
         groups = join_groups(groups, new)
@@ -90,7 +95,8 @@ def merge(groups: Groups, borders: Borders, rule: Callable[[Groups, Borders, np.
 def _choose(size: np.ndarray, borders: Borders, odds: np.ndarray, threshold: float) -> np.ndarray:
     """The borders that are the best of both their groups, or of one that the other dwarfs."""
     ranked = np.flatnonzero(odds > threshold)
-    ranked = ranked[np.argsort(odds[ranked], kind="stable")]
+    jitter = JITTER * np.random.default_rng(0).random(len(ranked))
+    ranked = ranked[np.argsort(odds[ranked] + jitter)]
     first, second, rank = borders.first[ranked], borders.second[ranked], np.arange(len(ranked))
     best = np.full(len(size), -1)
     np.maximum.at(best, first, rank)

@@ -6,6 +6,8 @@ from sklearn.metrics import adjusted_rand_score
 
 from imgclust import SmoothedVERI
 from imgclust.points.groups import NEIGHBORS, seed_groups, survey
+from imgclust.points.merge_rule import fitted_weights, merge_odds
+from imgclust.points.smoothed import merge
 from imgclust.points.tree import build_tree
 
 
@@ -75,6 +77,20 @@ def test_units_origin_row_order_and_threads_do_not_matter(monkeypatch):
     labels = SmoothedVERI().fit_predict(points)
     monkeypatch.setenv("IMGCLUST_THREADS", "3")
     assert adjusted_rand_score(labels, SmoothedVERI().fit_predict(points[::-1] * 1e-20 + 1e-17)[::-1]) == 1
+
+
+@pytest.mark.parametrize("shape", [(20_000,), (140, 140)])
+def test_even_data_merges_in_few_rounds(shape):
+    tree = build_tree(np.argwhere(np.ones(shape)).astype(float, order="C"))
+    _, groups, borders = seed_groups(tree.points, survey(tree, np.ones(len(tree.points), int)))
+    work = []
+
+    def rule(groups, borders, _):
+        work.append(len(borders.first))
+        return merge_odds(groups, borders, fitted_weights())
+
+    assert not merge(groups, borders, rule).any()
+    assert sum(work) < 30 * work[0]
 
 
 def test_groups_and_borders_hold_the_sums_of_their_points():
