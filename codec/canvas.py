@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint64 as at
 
+from codec.integers import at
 from codec.lanes import WIDTH
 from codec.tree import ROOT
 from imgclust._jit import kernel

@@ -1,8 +1,8 @@
 """Colours as four floats, for the encoder's kernels. Tuples stay in registers, which small arrays do not."""
 
 import numpy as np
-from numpy import uint64 as at
 
+from codec.integers import at
 from imgclust._jit import inline
 
 Color = tuple[float, float, float, float]

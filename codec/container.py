@@ -13,6 +13,7 @@ MAX_PIXELS = 256_000_000  # the decoder's default; the format allows HARD_LIMIT
 HARD_LIMIT = 1 << 29
 MAX_SIDE = 1 << 24
 MAX_BANDS = 16
+MAX_HEADER = 64  # bytes, with its check
 MAX_METADATA = 1 << 24
 LONG_CHECK = 256  # a block of this many bytes has a 4-byte check; a shorter one has 2
 DTYPES = (np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.int16))
@@ -169,7 +170,9 @@ def metadata_block(metadata: Metadata) -> bytes:
     return number_bytes(len(packed)) + packed
 
 
-def parse_metadata(packed: bytes) -> Metadata:
+def read_metadata(reader: Reader, crc: int) -> tuple[Metadata, int]:
+    packed = reader.take(reader.number())
+    crc = reader.check(crc)
     try:
         inflater = zlib.decompressobj(wbits=-15)
         text, _, profile = inflater.decompress(packed, MAX_METADATA).partition(b"\n")
@@ -178,7 +181,7 @@ def parse_metadata(packed: bytes) -> Metadata:
         if spacing is not None:
             y, x = spacing = tuple(map(float, spacing))
         if inflater.eof and isinstance(unit, str | None) and (spacing is None or (0 < y < np.inf and 0 < x < np.inf)):
-            return Metadata(profile or None, spacing, unit, bool(fields.get("inverted")))
+            return Metadata(profile or None, spacing, unit, bool(fields.get("inverted"))), crc
     except (zlib.error, ValueError, TypeError, AttributeError, OverflowError, RecursionError):
         pass
     raise DecodeError("the stream is damaged: its metadata is malformed")

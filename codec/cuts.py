@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint64 as at
 
 from codec.canvas import Canvas
 from codec.color import ZERO, Color, add, apart, dot, get, put
+from codec.integers import at, wide
 from codec.region import Region, extent
 from imgclust._jit import inline, kernel
 from imgclust.points.lloyd import lloyd
 
-MIN_SAMPLE, MAX_SAMPLE = 48, 512
+MIN_SAMPLE, MAX_SAMPLE = 64, 1024
 BINS = 32
 MIN_EDGES = 40  # what a boundary costs however short it is
 
@@ -26,9 +26,7 @@ class Cut(NamedTuple):
 class Sample(NamedTuple):
     points: np.ndarray  # offsets from `mean`
     weights: np.ndarray
-    neighbours: (
-        np.ndarray
-    )  # two rows a point: the pixels right of it and below it, or itself if those are not in the region
+    neighbours: np.ndarray  # two rows a point: the pixels to its right and below, or itself where the region ends
     mean: Color
 
 
@@ -55,17 +53,36 @@ def halving_cut(samples: np.ndarray, region: Region) -> Cut:
     return cut
 
 
+@kernel(_nrt=False)
+def own_colors_cut(samples: np.ndarray, region: Region, cut: Cut, colors: np.ndarray) -> Cut:
+    """Pick two of the pixels' own colours, the present one among them if it can be: then a split sends just one."""
+    for side in range(2):
+        mean, count = ZERO, 0
+        for start in region.starts:
+            point = get(samples, start)
+            if (dot(cut.normal, point) > cut.offset) == side:
+                mean, count = add(mean, 1.0, point), count + 1
+        mean, least, best = add(ZERO, 1 / max(count, 1), mean), np.inf, region.farthest
+        for start in region.starts:
+            point = get(samples, start)
+            distance = -1.0 if point == region.color else apart(point, mean)
+            if (dot(cut.normal, point) > cut.offset) == side and distance < least:
+                least, best = distance, point
+        put(colors, side, best)
+    return between(get(colors, 0), get(colors, 1))
+
+
 @kernel
-def two_means(samples: np.ndarray, canvas: Canvas, region: Region, thrift: float, steps: int, T) -> Cut:
+def two_means(samples: np.ndarray, canvas: Canvas, region: Region, thrift: float, steps: int) -> Cut:
     """Run `steps` of Lloyd's method, from the cut with the most `gain / edges ** thrift` along four axes."""
-    sample = _draw(samples, canvas, region, T)
+    sample = _draw(samples, canvas, region)
     spread, bins, centers = np.zeros((4, 4)), np.empty((BINS + 1, 6)), np.zeros((2, 4))
     for index in range(len(sample.points)):
         point = get(sample.points, index)
         for channel in range(4):
             put(spread, channel, add(get(spread, channel), sample.weights[index] * point[channel], point))
     best, outward = 0.0, add(region.farthest, -1.0, sample.mean)
-    for turn in range(int(T[21]) if thrift else 1):
+    for turn in range(4 if thrift else 1):
         axis = _take_principal_axis(spread) if turn < 3 else outward
         score, threshold = _best_threshold(sample, axis, bins, thrift)
         if score > best:
@@ -77,15 +94,15 @@ def two_means(samples: np.ndarray, canvas: Canvas, region: Region, thrift: float
 
 
 @kernel
-def _draw(samples: np.ndarray, canvas: Canvas, region: Region, T) -> Sample:
+def _draw(samples: np.ndarray, canvas: Canvas, region: Region) -> Sample:
     """Half of a stretch's chance is its share of the error, so that thin lines and small marks are seen."""
     stretches = region.starts.size
-    size = min(stretches, max(int(T[26]), min(region.size // int(T[27]), int(T[11]))))
+    size = min(stretches, max(MIN_SAMPLE, min(region.size // 4, MAX_SAMPLE)))
     points, weights, neighbours = np.empty((size, 4)), np.empty(size), np.empty((2 * size, 4))
     by_size, by_error = (1.0, 0.0) if size == stretches else (size / 2 / region.size, size / 2 / region.error)
     count, due, mass, pull = 0, 0.5, 0.0, ZERO
     for index in range(stretches):
-        start, length = np.int64(region.starts[index]), np.int64(region.lengths[index])
+        start, length = wide(region.starts[index]), wide(region.lengths[index])
         point = get(samples, start)
         chance = min(length * (by_size + by_error * apart(point, region.color)), 1.0)
         due -= chance

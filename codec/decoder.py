@@ -46,7 +46,12 @@ class Decoder:
 
     def feed(self, chunk: bytes) -> list[Stage]:
         """The stages that these bytes complete. Damage raises DecodeError, and leaves the last good one in `stage`."""
-        return [self._stage(colors) for batch in self._read(chunk) for colors in batch]
+        return list(self.read(chunk))
+
+    def read(self, chunk: bytes) -> Iterator[Stage]:
+        """`feed`, but decoding no further than the stages that are taken from it."""
+        for batch in self._read(chunk):
+            yield from map(self._stage, batch)
 
     def close(self) -> Stage:
         """Say that no more bytes will come, and get the last stage. Warns if the stream was cut short."""
@@ -92,9 +97,8 @@ class Decoder:
                 )
             self.header, self._decoded, self._awaits_metadata = header, Decoded(header), header.has_metadata
         elif self._awaits_metadata:
-            packed = reader.take(reader.number())
-            self._crc = reader.check(self._crc)
-            self.metadata, self._awaits_metadata = container.parse_metadata(packed), False
+            self.metadata, self._crc = container.read_metadata(reader, self._crc)
+            self._awaits_metadata = False
         elif self.finished:
             raise DecodeError("the stream is damaged: there are bytes after its end")
         else:
@@ -148,8 +152,7 @@ class Decoder:
 def stages(data: bytes, max_pixels: int = MAX_PIXELS) -> Iterator[Stage]:
     """Every whole stage of a stream or of a prefix of one, in order."""
     decoder = Decoder(max_pixels)
-    for batch in decoder._read(data):
-        yield from map(decoder._stage, batch)
+    yield from decoder.read(data)
     decoder.close()
 
 

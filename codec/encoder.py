@@ -2,19 +2,15 @@
 
 import math
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from codec import container
+from codec import container, settings
 from codec.container import DTYPES, Chunk, Header, Metadata
-from codec.growth import Goal, Growth
+from codec.growth import Growth
 from codec.rangecoder import written
 from imgclust.scan import Scan, as_scan
-
-DEFAULT_COLORS = 256
-MAX_SIMPLIFY = 10
 
 
 class Encoded(NamedTuple):
@@ -59,22 +55,12 @@ def encode_with_report(
     """`encode`, with what the stream's last stage reached."""
     scan = as_scan(image)
     samples = _unsigned_samples(scan)
-    _check_options(colors, psnr, max_bytes, lossless, simplify)
-    if psnr is None and not lossless and not simplify:
-        if colors is None and max_bytes is None:
-            lossless = samples.itemsize == 2 or samples.shape[2] <= 2
-        lossless = lossless or _has_at_most(samples, colors or DEFAULT_COLORS) if max_bytes is None else False
-    if not lossless and colors is psnr is max_bytes is None:
-        colors = DEFAULT_COLORS
-
-    peak = 255 if samples.itemsize == 1 else int(samples.max()) - int(samples.min())
-    power = float(peak) ** 2 * samples.size
-    goal = Goal(colors or np.inf, 0 if psnr is None else power * 0.1 ** (psnr / 10) * (1 - 1e-9), max_bytes or np.inf)
-    strength = 0.0 if lossless else 1.0 if simplify is None else float(simplify)
-    growth = Growth(samples, strength, skip_hidden=psnr is None and not lossless)
-    if not growth.grow(goal) and strength:  # smoothing stranded pixels in a colour that is not theirs
-        growth = Growth(samples, 0.0, growth.skip_hidden)
-        growth.grow(goal)
+    goal, style = settings.choose(samples, colors, psnr, max_bytes, lossless, simplify)
+    growth = Growth(samples, style, goal)
+    if not growth.grow() and style.strength:  # smoothing stranded some pixel in a colour that is not its own
+        del growth
+        growth = Growth(samples, style._replace(strength=0.0), goal)
+        growth.grow()
 
     errors = np.concatenate(growth.errors)
     good = errors[growth.least_colors - 1 :] <= goal.error
@@ -84,7 +70,9 @@ def encode_with_report(
     )
     data, count = _fit(_header(scan, growth, any(metadata)), metadata, growth, errors[:count], goal.nbytes)
     error = int(errors[count - 1])
-    return Encoded(data, count, error == 0, 10 * math.log10(power / error) if error else math.inf)
+    return Encoded(
+        data, count, error == 0, 10 * math.log10(settings.full_error(samples) / error) if error else math.inf
+    )
 
 
 def _unsigned_samples(scan: Scan) -> np.ndarray:
@@ -100,36 +88,6 @@ def _unsigned_samples(scan: Scan) -> np.ndarray:
         )
     samples = samples.astype(dtype, copy=False)
     return samples.view(np.uint16) ^ np.uint16(0x8000) if dtype == np.int16 else samples
-
-
-def _check_options(
-    colors: int | None, psnr: float | None, max_bytes: int | None, lossless: bool, simplify: float | None
-) -> None:
-    for name, value in (("colors", colors), ("max_bytes", max_bytes)):
-        if value is not None and not (isinstance(value, Integral) and value >= 1):
-            raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
-    if psnr is not None and not psnr > 0:
-        raise ValueError(f"psnr must be above 0, not {psnr!r}")
-    if simplify is not None and not 0 <= simplify <= MAX_SIMPLIFY:
-        raise ValueError(f"simplify must be from 0 to {MAX_SIMPLIFY}, not {simplify!r}")
-    if lossless and (psnr is not None or simplify):
-        raise ValueError("lossless cannot be combined with psnr or simplify")
-
-
-def _has_at_most(samples: np.ndarray, colors: int) -> bool:
-    """Whether the picture has no more distinct colours than this. It stops at the first rows that have."""
-    seen = np.empty(0, np.uint64)
-    rows = max(1, max(colors, 1 << 15) // samples.shape[1])
-    for top in range(0, len(samples), rows):
-        block = samples[top : top + rows].reshape(-1, samples.shape[2])
-        keys = np.zeros((len(block), 4), np.uint16)
-        keys[:, : block.shape[1]] = block
-        flat = keys.view(np.uint64).ravel()
-        merged = np.sort(np.concatenate([seen, flat[:1], flat[1:][flat[1:] != flat[:-1]]]))
-        seen = merged[np.append(True, merged[1:] != merged[:-1])]
-        if len(seen) > colors:
-            return False
-    return True
 
 
 def _header(scan: Scan, growth: Growth, has_metadata: bool) -> Header:

@@ -8,7 +8,6 @@ from codec.canvas import Layout, new_canvas
 from codec.container import MAX_BANDS
 from codec.model import new_band_coder
 from codec.rangecoder import WINDOW, with_room
-from codec.simplify import TUNE
 from codec.region import Picture
 from codec.splits import PLAN, Policy, plan_splits
 from codec.tree import ROOT, code_splits, grown, new_tree, new_tree_coder, with_colors
@@ -16,6 +15,10 @@ from codec.turtle import code_boundaries
 from imgclust._threads import thread_count, thread_map
 
 BAND_PIXELS = 1 << 20
+ROUND = 0.7  # a round takes every split that is worth this share of the best
+SORTED_COLORS = 64  # beyond this a round goes in the order of the tree, which names its parents cheaply
+SWEEP_COLORS = 256  # beyond this, a stream that is to be exact splits every colour in each round
+MARK_SHARE = 16  # under a cap on colours, the last one in this many may go to small marks
 
 
 class Goal(NamedTuple):
@@ -26,102 +29,107 @@ class Goal(NamedTuple):
     nbytes: float = np.inf
 
 
+class Style(NamedTuple):
+    strength: float  # of simplification
+    thrift: float = 0.45  # a cut is judged by gain / edges ** thrift
+    rank: float = 1.0  # and a planned split by gain / bits ** rank
+    steps: int = 1  # of Lloyd's method; more drift away from a cheap boundary
+    skip_hidden: bool = False
+
+
 class Growth:
-    def __init__(self, samples: np.ndarray, strength: float, skip_hidden: bool = False) -> None:
+    def __init__(self, samples: np.ndarray, style: Style, goal: Goal) -> None:
         height, width, self.channels = samples.shape
+        self.style, self.goal = style, goal
         bands = min(MAX_BANDS, max(1, height * width // BAND_PIXELS))
         self.layout = layout = Layout(height, width, -(-height // bands))
         plane = np.zeros((layout.size, 4), np.uint16)
-        for band, rows in enumerate(layout.bands):
-            layout.view(plane, band)[..., : self.channels] = samples[rows]
-        alpha = self.channels - 1 if self.channels in (2, 4) else -1
+
+        def fill(band: int) -> list[int]:
+            for channel in range(self.channels):
+                layout.view(plane, band)[..., channel] = samples[layout.bands[band], :, channel]
+            return [layout.view(plane, band)[..., channel].sum(dtype=np.int64) for channel in range(self.channels)]
+
+        mean = np.sum(thread_map(fill, range(len(layout.bands))), axis=0) / (height * width)
         self.picture = Picture(plane, plane.view(np.uint64).ravel(), np.zeros(layout.size, np.int16))
-        self.alpha, self.peak = alpha, int(np.iinfo(samples.dtype).max)
-        self.canvas = new_canvas(layout)
-        self.tree = new_tree(tuple(round(plane[:, c].sum(dtype=np.int64) / (height * width)) for c in range(4)))
-        self.tree_coder = new_tree_coder(True)
-        self.coders = [new_band_coder(layout.stride, True) for _ in layout.bands]
-        self.strength, self.skip_hidden = strength, skip_hidden and alpha >= 0
-        self.colors = self.least_colors = 1
-        root = self._plan(np.array([ROOT]), height * width, 0.0)
+        self.canvas, self.tree = new_canvas(layout), new_tree(tuple(map(round, mean)))
+        self.tree_coder = new_tree_coder(writing=True)
+        self.coders = [new_band_coder(layout.stride, writing=True) for _ in layout.bands]
+        alpha = self.channels - 1 if self.channels in (2, 4) else -1
+        peak = int(np.iinfo(samples.dtype).max)
+        self.policy = Policy(style.strength, style.thrift, style.steps, peak, alpha, style.skip_hidden)
+        self.colors = 1
+        self.least_colors = 1  # that keep transparent and opaque pixels so
+        root = self._plan(np.array([ROOT]), np.array([height * width]))
         self.plans = root[root["gain"] > 0]
         # For each stage, in one array a round: its error, and how much of each stream it needs.
         self.errors = [root["error"]]
         self.ends = [np.zeros((1 + len(self.coders), 1), np.int64)]
 
-    def grow(self, goal: Goal) -> bool:
+    def grow(self) -> bool:
         """Split until the goal is met. False if the splits run out first."""
-        while self.colors < goal.colors and self.ends[-1][:, -1].sum() <= goal.nbytes:
-            worth = self.plans["gain"] / self.plans["bits"] ** TUNE[30]
-            top = float(worth.max(initial=0))
-            if self.errors[-1][-1] <= goal.error and top < np.inf:
+        goal, cap = self.goal, self.goal.colors
+        marks_from = cap - cap // MARK_SHARE if self.style.strength and cap < np.inf else cap
+        while self.colors < cap and self.ends[-1][:, -1].sum() <= goal.nbytes:
+            forced = bool(np.isinf(self.plans["gain"]).any())
+            if self.errors[-1][-1] <= goal.error and not forced:
                 break
-            if top == 0:
+            if not len(self.plans):
                 return False
-            if self.strength == 0 and self.colors >= TUNE[19]:
-                chosen = np.flatnonzero(worth >= top * TUNE[20])
-            else:
-                chosen = np.flatnonzero(worth >= top * TUNE[17])
-                if self.colors < 64:
-                    chosen = chosen[np.argsort(-worth[chosen], kind="stable")]
-            self.split(chosen[: int(min(goal.colors - self.colors, len(chosen)))], top if top < np.inf else 0.0)
-            if top == np.inf:
+            if self.colors >= marks_from:
+                self.policy, marks_from = self.policy._replace(marks=True), cap
+                marked = self.plans["marked"]
+                self.plans[marked] = self._plan(self.plans["node"][marked], self.plans["size"][marked])
+            self._split(self._choose(int(min(marks_from - self.colors, len(self.plans)))))
+            if forced:
                 self.least_colors = self.colors
         return True
 
-    def _plan(self, nodes: np.ndarray, sizes, slope: float) -> np.ndarray:
+    def _choose(self, most: int) -> np.ndarray:
+        """Which plans make the next round, and so what a bit is worth for the plans that follow from them."""
+        gain, bits = self.plans["gain"], self.plans["bits"]
+        if self.style.strength == 0 and self.colors >= SWEEP_COLORS and self.goal == Goal():
+            self.policy = self.policy._replace(thrift=0.0, own_colors=True)
+            return np.arange(most)
+        worth = gain / np.maximum(bits, 1e-12) ** self.style.rank
+        best = int(worth.argmax())
+        if np.isfinite(gain[best]) and bits[best]:
+            self.policy = self.policy._replace(price=float(gain[best] / bits[best]))
+        chosen = np.flatnonzero(worth >= ROUND * worth[best])
+        if self.colors < SORTED_COLORS or len(chosen) > most:
+            chosen = chosen[np.argsort(-worth[chosen], kind="stable")]
+        return chosen[:most]
+
+    def _plan(self, nodes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         plans = np.zeros(len(nodes), PLAN)
         plans["node"], plans["size"] = nodes, sizes
-        late = bool(self.strength == 0 and self.colors >= TUNE[18])
-        policy = Policy(
-            self.strength,
-            slope,
-            TUNE[29] if late else TUNE[22],
-            int(TUNE[28] if late else TUNE[12]),
-            late,
-            False,
-            self.alpha,
-            self.peak,
-            self.skip_hidden,
-            TUNE,
-        )
-        parts = min(len(plans), 4 * thread_count()) if self.layout.size > BAND_PIXELS else 1
+        parts = max(1, min(len(plans), 4 * thread_count())) if sizes.sum() > BAND_PIXELS // 4 else 1
         thread_map(
-            lambda part: plan_splits(
-                self.picture, self.canvas, self.tree._replace(colors=self.tree.colors[: 2 * self.colors]), part, policy
-            ),
+            lambda part: plan_splits(self.picture, self.canvas, self.tree, part, self.policy),
             np.array_split(plans, parts),
         )
         return plans
 
-    def split(self, chosen: np.ndarray, slope: float) -> None:
+    def _split(self, chosen: np.ndarray) -> None:
         plans, first, count = self.plans[chosen], self.colors, len(chosen)
         self.colors += count
+        halves = slice(2 * first, 2 * self.colors)
         self.tree = tree = with_colors(self.tree, self.colors)
-        self.canvas = self.canvas._replace(heads=grown(self.canvas.heads, 2 * self.colors))
-        tree.parents[2 * first : 2 * self.colors : 2] = plans["node"]
-        tree.colors[2 * first : 2 * self.colors] = plans["colors"].reshape(-1, 4)
-        ends = np.empty((1 + len(self.coders), count), np.int64)
-        self.tree_coder = with_room(self.tree_coder, 512 * count)
-        if not code_splits(self.tree_coder, tree, first, ends[0], self.channels, self.peak):
+        self.canvas = canvas = self.canvas._replace(heads=grown(self.canvas.heads, halves.stop))
+        tree.parents[halves], tree.colors[halves] = plans["node"].repeat(2), plans["colors"].reshape(-1, 4)
+
+        ends, scales = np.empty((1 + len(self.coders), count), np.int64), plans["scale"].copy()
+        self.tree_coder = with_room(self.tree_coder, 64 * count + 1024)
+        if not code_splits(self.tree_coder, tree, first, ends[0], self.channels, self.policy.peak):
             raise AssertionError("planned a split that the format forbids")
-        self.coders = [
-            with_room(coder, 2 * self.layout.band_height * self.layout.width + 1024) for coder in self.coders
-        ]
-        thread_map(
-            lambda band: code_boundaries(
-                self.coders[band],
-                self.canvas,
-                tree,
-                band,
-                first,
-                ends[1 + band],
-                self.picture.wishes,
-                plans["scale"].copy(),
-            ),
-            range(len(self.coders)),
-        )
-        halves = self._plan(np.arange(2 * first, 2 * self.colors), plans["size"].repeat(2), slope)
-        self.errors.append(self.errors[-1][-1] + np.cumsum(halves["error"].reshape(-1, 2).sum(1) - plans["error"]))
+
+        def write_band(band: int) -> None:
+            room = 2 * self.layout.band_height * self.layout.width + 1024  # 16 bits a pixel is the coder's worst
+            coder = self.coders[band] = with_room(self.coders[band], room)
+            code_boundaries(coder, canvas, tree, band, first, ends[1 + band], self.picture.wishes, scales)
+
+        thread_map(write_band, range(len(self.coders)))
+        new = self._plan(np.arange(halves.start, halves.stop), plans["size"].repeat(2))
+        self.errors.append(self.errors[-1][-1] + np.cumsum(new["error"].reshape(-1, 2).sum(1) - plans["error"]))
         self.ends.append(ends + WINDOW)
-        self.plans = np.concatenate([np.delete(self.plans, chosen), halves[halves["gain"] > 0]])
+        self.plans = np.concatenate([np.delete(self.plans, chosen), new[new["gain"] > 0]])

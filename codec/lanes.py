@@ -8,9 +8,11 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from codec.integers import intrinsic
 
 WIDTH = 8
 _INT = ir.IntType(32)
@@ -45,7 +47,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, coun
     """Of `count` items of an int32 array, checked whenever numba checks its own indexing."""
     assert kind.dtype == types.int32 and kind.layout == "C"
     array = context.make_array(kind)(context, builder, array)
-    if config.BOUNDSCHECK:
+    if context.enable_boundscheck:
         for end in (index, builder.add(index, index.type(count - 1))):
             cgutils.do_boundscheck(context, builder, end, array.nitems)
     return builder.gep(array.data, [index])
@@ -141,13 +143,3 @@ def leading_zero_lanes(_: Any, values: Any) -> Any:
         return builder.zext(builder.cttz(bits, cgutils.false_bit), ir.IntType(64))
 
     return types.int64(LANES), lower
-
-
-@intrinsic
-def bit_length(_: Any, value: Any) -> Any:
-    """`int.bit_length` of a plain integer that is not negative."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.sub(args[0].type(64), builder.ctlz(args[0], cgutils.false_bit))
-
-    return types.int64(types.int64), lower

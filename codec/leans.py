@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint64 as at
 
+from codec.integers import at, wide
 from imgclust._jit import inline
 
 UNIT = 256  # the lean of the new colour; the kept one has -UNIT
@@ -22,7 +22,7 @@ class Axis(NamedTuple):
 @inline
 def split_axis(colors: np.ndarray, kept: int) -> Axis:
     a, b = colors[kept], colors[kept + 1]
-    steps = (np.int64(b[0]) - a[0], np.int64(b[1]) - a[1], np.int64(b[2]) - a[2], np.int64(b[3]) - a[3])
+    steps = (wide(b[0]) - a[0], wide(b[1]) - a[1], wide(b[2]) - a[2], wide(b[3]) - a[3])
     longest = max(abs(steps[0]), abs(steps[1]), abs(steps[2]), abs(steps[3]))
     direction = (32 * steps[0] // longest, 32 * steps[1] // longest, 32 * steps[2] // longest, 32 * steps[3] // longest)
     low, high = _project(colors, kept, direction), _project(colors, kept + 1, direction)
@@ -47,6 +47,6 @@ def lean_entry(node: int, lean: int) -> int:
 def other_lean(colors: np.ndarray, node: int, axis: Axis) -> int:
     """The lean of a colour that is not being split. Its low four bits hold its class: 2, 3 or 4 by distance."""
     offset = 2 * _project(colors, node, axis.direction) - axis.middle
-    sixteenths = min(np.int64(np.uint32(16 * abs(offset)) // np.uint32(axis.length)), MAX_SIXTEENTHS)
+    sixteenths = min(wide(np.uint32(16 * abs(offset)) // np.uint32(axis.length)), MAX_SIXTEENTHS)
     size = 16 * sixteenths + 2 + (sixteenths >= 24) + (sixteenths >= 56)
     return size if offset > 0 else -size

@@ -8,9 +8,9 @@ docs/format.md gives every step.
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint64 as at
 
-from codec.lanes import WIDTH, bit_length, clamp, gather, load, store, total
+from codec.integers import at, bit_length, wide
+from codec.lanes import WIDTH, clamp, gather, load, store, total
 from codec.rangecoder import WEIGHT_SHIFT, Coder, code_bit, learn, new_coder, weight
 from imgclust._jit import inline
 
@@ -87,7 +87,7 @@ def _recall(states: np.ndarray, key: int) -> tuple[int, int]:
     """The slot of a hashed context, and what it should hold: a check, and a state that is 0 if the check failed."""
     key = key * MIX & 0xFFFFFFFF
     slot, check = key >> 32 - HASH_BITS, (key >> 5 & 1023) * STATES
-    entry = np.int64(states[at(slot)])
+    entry = wide(states[at(slot)])
     return slot, entry if entry ^ check < STATES else check
 
 
@@ -130,7 +130,7 @@ def code_side(coder: Coder, nodes: np.ndarray, leans: np.ndarray, question: Ques
     logit += weight(memory, pattern) + weight(memory, path) + weight(memory, agreed)
     for index in range(4):
         logit += weight(memory, busy[index])
-    bit, error = code_bit(coder, logit, np.int64(sign * wish + min(max(logit, -MAX_SAVING), MAX_SAVING) > 0))
+    bit, error = code_bit(coder, logit, wide(sign * wish + min(max(logit, -MAX_SAVING), MAX_SAVING) > 0))
 
     coder.states[at(slot0)] = entry0 - state0 + NEXT_STATE[at(2 * state0 + bit)]
     coder.states[at(slot1)] = entry1 - state1 + NEXT_STATE[at(2 * state1 + bit)]

@@ -17,7 +17,6 @@ FORMAT = "TURT"
 OPTIONS = ("colors", "psnr", "max_bytes", "lossless", "simplify", "strip")
 MODES = {(1, "uint8"): "L", (2, "uint8"): "LA", (3, "uint8"): "RGB", (4, "uint8"): "RGBA"}
 MODES |= {(1, "uint16"): "I;16", (1, "int16"): "I"}
-HEAD = 64  # bytes that hold the header and the metadata's length
 
 
 class TurtImageFile(ImageFile.ImageFile):
@@ -26,7 +25,7 @@ class TurtImageFile(ImageFile.ImageFile):
 
     def _open(self) -> None:
         assert self.fp is not None
-        start, reader = self.fp.tell(), Reader(self.fp.read(HEAD))
+        start, reader = self.fp.tell(), Reader(self.fp.read(container.MAX_HEADER))
         try:
             header, crc = container.read_header(reader)
             if header.has_metadata:
@@ -74,12 +73,9 @@ class TurtDecoder(ImageFile.PyDecoder):
 
 
 def _read_metadata(file: IO[bytes], crc: int) -> Metadata:
-    reader = Reader(block := bytearray(file.read(HEAD)))
-    size = reader.number()
-    block += file.read(min(size, 2 * container.MAX_METADATA))
-    packed = reader.take(size)
-    reader.check(crc)
-    return container.parse_metadata(packed)
+    reader = Reader(block := bytearray(file.read(container.MAX_HEADER)))
+    block += file.read(min(Reader(block).number(), 2 * container.MAX_METADATA))
+    return container.read_metadata(reader, crc)[0]
 
 
 def _info(metadata: Metadata) -> dict[Any, Any]:

@@ -6,8 +6,8 @@ Every `code_` function serves both directions: it writes the value that it is gi
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint64 as at  # an unsigned index spares numba's test for counting from the end
 
+from codec.integers import at, wide
 from imgclust._jit import inline
 
 WINDOW = 4  # the reader holds this many bytes more than the writer has let go of
@@ -77,8 +77,8 @@ def code_bit(coder: Coder, logit: int, bit: int) -> tuple[int, int]:
     """Code a bit whose log-odds of being 1 are `logit`. Returns it, and the bit minus its chance, in 65536ths."""
     registers, data = coder.registers, coder.data
     value, span, writing = registers[VALUE], registers[RANGE], registers[WRITING]
-    likely = np.int64(logit > 0)
-    chance = np.int64(UNLIKELY[at(min(abs(logit), MAX_LOGIT) >> 2)])
+    likely = wide(logit > 0)
+    chance = wide(UNLIKELY[at(min(abs(logit), MAX_LOGIT) >> 2)])
     bound = (span >> 16) * chance
     if (bit != likely) if writing else (value < bound):
         span, bit, error = bound, 1 - likely, CERTAIN - chance

@@ -1,12 +1,12 @@
-"""One colour's pixels, listed for the encoder as stretches of equal samples, so that flat areas cost next to nothing."""
+"""One colour's pixels, listed for the encoder as stretches of equal samples, so that flat areas cost little."""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint64 as at
 
 from codec.canvas import Canvas
 from codec.color import Color, apart, get
+from codec.integers import at, wide
 from imgclust._jit import inline, kernel
 
 MAX_STRETCH = 255
@@ -35,9 +35,9 @@ def survey(picture: Picture, canvas: Canvas, node: int, color: Color, most: int)
     count = size = error = farthest = 0
     worst = -1.0
     for band in range(canvas.heads.shape[1]):
-        run = np.int64(canvas.heads[node, band])
+        run = wide(canvas.heads[node, band])
         while run:
-            pixel, run = run, np.int64(canvas.links[at(run)])
+            pixel, run = run, wide(canvas.links[at(run)])
             while nodes[at(pixel)] == node:
                 length = 1
                 while (
@@ -53,7 +53,7 @@ def survey(picture: Picture, canvas: Canvas, node: int, color: Color, most: int)
                 count, size, error, pixel = (
                     count + 1,
                     size + length,
-                    error + length * np.int64(distance),
+                    error + length * wide(distance),
                     pixel + length,
                 )
     return Region(starts[:count], lengths[:count], size, color, error, get(picture.samples, farthest))
@@ -63,5 +63,5 @@ def survey(picture: Picture, canvas: Canvas, node: int, color: Color, most: int)
 def extent(samples: np.ndarray, region: Region, channel: int) -> tuple[int, int]:
     low, high = 1 << 16, 0
     for start in region.starts:
-        low, high = min(low, np.int64(samples[start, channel])), max(high, np.int64(samples[start, channel]))
+        low, high = min(low, wide(samples[start, channel])), max(high, wide(samples[start, channel]))
     return low, high

@@ -1,83 +1,44 @@
 """Smoothing a planned boundary, which gives up a little error for many bits."""
 
 import numpy as np
-from numpy import uint64 as at
 
 from codec.canvas import Canvas
-from codec.color import dot, get
-from codec.cuts import Cut
+from codec.integers import at, wide
 from imgclust._jit import kernel
 
 ONE = 256  # the wish of a pixel that has exactly the new colour
-TUNE = np.zeros(40)
-TUNE[:31] = (
-    0.55,
-    0.45,
-    0,
-    4,
-    10,
-    3,
-    0.5,
-    7,
-    0,
-    1.1,
-    256,
-    1024,
-    1,
-    1,
-    0,
-    200,
-    5,
-    0.7,
-    256,
-    256,
-    0,
-    4,
-    0.45,
-    40,
-    0,
-    0,
-    64,
-    4,
-    1,
-    0,
-    1,
-)
+SOFT = ONE // 10  # a neighbour with a smaller wish casts only part of a vote
+SWEEPS = 3
+SURE = 1.1  # a pixel whose wish is over this many times the strength needs no second look
 
 
 @kernel
-def simplify(
-    wishes: np.ndarray, canvas: Canvas, colors: np.ndarray, pixels: np.ndarray, cut: Cut, strength: float, T
-) -> None:
-    """Add to the wish of each of these pixels `strength` times the mean side of its eight neighbours, repeatedly."""
+def simplify(wishes: np.ndarray, canvas: Canvas, pixels: np.ndarray, strength: float) -> None:
+    """Add to each listed pixel's wish `strength` times the mean side of its neighbours in the same region.
+
+    The four nearest count double. `pixels` is used up.
+    """
     nodes, stride = canvas.nodes, canvas.stride
     node = nodes[pixels[0]]
     steps = (-1, 1, -stride, stride, -stride - 1, -stride + 1, stride - 1, stride + 1)
-    soft = int(ONE / T[4])
-    scale = int(strength * ONE * 256 / (12 * soft))
-    # Other colours vote too, by the side that they are nearer, unless listing them costs more than the region.
-    votes = np.zeros(len(colors), np.int32)
-    for other in range(2, len(colors)):
-        votes[other] = T[8] * min(max((dot(get(colors, other), cut.normal) - cut.offset) * ONE, -soft), soft)
-    if len(colors):
-        votes[node] = 0
+    scale = int(strength * ONE * 256 / (12 * SOFT))
     own, inside = np.empty(pixels.size, np.int16), np.empty(pixels.size, np.uint8)
-    for index in range(pixels.size):
-        pixel, pull, mask = np.int64(pixels[index]), 0, 0
-        for k in range(8):
-            other = nodes[at(pixel + steps[k])]
-            mask |= (other == node) << k
-            pull += votes[at(other)] << (k < 4) if len(colors) else 0
-        own[index], inside[index] = wishes[at(pixel)] + (pull * scale >> 8), mask
-    count, sure = pixels.size, strength * ONE * T[9]
-    for _ in range(int(T[5])):
+    count = pixels.size
+    for sweep in range(SWEEPS):
         unsure = 0
         for index in range(count):
-            pixel, mask, pull = np.int64(pixels[index]), inside[index], 0
+            pixel = wide(pixels[index])
+            if sweep:
+                start, mask = wide(own[index]), wide(inside[index])
+            else:
+                start, mask = wide(wishes[at(pixel)]), 0
+                for k in range(8):
+                    mask |= (nodes[at(pixel + steps[k])] == node) << k
+            votes = 0
             for k in range(8):
-                pull += (min(max(wishes[at(pixel + steps[k])], -soft), soft) & -(mask >> k & 1)) << (k < 4)
-            wish = own[index] + (pull * scale + 128 >> 8)
+                votes += (min(max(wishes[at(pixel + steps[k])], -SOFT), SOFT) & -(mask >> k & 1)) << (k < 4)
+            wish = start + (votes * scale + 128 >> 8)
             wishes[at(pixel)] = wish
-            pixels[unsure], own[unsure], inside[unsure] = pixel, own[index], mask
-            unsure += abs(wish) < sure
+            pixels[at(unsure)], own[at(unsure)], inside[at(unsure)] = pixel, start, mask
+            unsure += abs(wish) < SURE * strength * ONE
         count = unsure

@@ -3,19 +3,24 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint64 as at
 
 from codec.canvas import Canvas
 from codec.color import ZERO, add, apart, dot, get, put
-from codec.cuts import Cut, between, channel_cut, halving_cut, two_means
+from codec.cuts import Cut, between, channel_cut, halving_cut, own_colors_cut, two_means
+from codec.integers import at, wide
 from codec.region import Picture, Region, extent, survey
-from codec.simplify import ONE, simplify
+from codec.simplify import ONE, SOFT, simplify
 from codec.tree import MAX_DEPTH, Tree
-from imgclust._jit import inline, kernel
+from imgclust._jit import kernel
 
-HALVING_DEPTH = MAX_DEPTH - 64
+HALVING_DEPTH = MAX_DEPTH - 64  # from here on, halving cuts end the branch within the format's limit
 FIRM = 30000  # a wish that no saving overrides
 OBEY = 1 << 20  # the scale at which every wish is firm
+SMALL_REGION = 256  # in pixels; an exact stream does not pay for the mean colours of smaller ones
+SPLIT_BITS = 200  # a split's colours, and teaching the model its boundary
+# Smoothing grows with the price of a bit over the squared step between the two colours, to this power and limit.
+SMOOTHING, SMOOTHING_POWER, MAX_SMOOTHING = 0.55, 0.45, 4.0
+WISH_BITS = 7  # what the coder may pay, at a smoothing of 1, to give a pixel of exactly one colour that colour
 
 PLAN = np.dtype(
     [
@@ -34,102 +39,70 @@ PLAN = np.dtype(
 
 class Policy(NamedTuple):
     strength: float  # of simplification
-    slope: float  # the error that a bit removes at this point of the stream; 0 if unknown
-    thrift: float
-    steps: int
-    own_colors: bool
-    marks: bool
-    alpha: int  # the channel whose extremes get colours of their own, or -1
+    thrift: float  # a cut is judged by gain / edges ** thrift
+    steps: int  # of Lloyd's method
     peak: int
-    skip_hidden: bool
-    tune: np.ndarray
+    alpha: int  # the channel whose extremes get colours of their own, or -1
+    skip_hidden: bool  # spend nothing on colour under alpha 0
+    price: float = 0.0  # the error that a bit removes at this point of the stream; 0 if unknown
+    own_colors: bool = False  # give small regions colours that their pixels have
+    marks: bool = False  # cut off what stands out before all else
 
 
 @kernel
 def plan_splits(picture: Picture, canvas: Canvas, tree: Tree, plans: np.ndarray, policy: Policy) -> None:
     """Fill in each plan for its node, and write the wishes of that node's pixels."""
-    samples, T = picture.samples, policy.tune
+    samples = picture.samples
     for plan in plans:
-        region = survey(picture, canvas, np.int64(plan.node), get(tree.colors, plan.node), np.int64(plan.size))
+        region = survey(picture, canvas, wide(plan.node), get(tree.colors, plan.node), wide(plan.size))
         plan.size, plan.error, plan.gain = region.size, region.error, 0
-        plan.marked = apart(region.farthest, region.color) > max(
-            25 * region.error / region.size, (policy.peak / 12) ** 2
-        )
+        usual = max(25 * region.error / region.size, (policy.peak / 12) ** 2)
+        plan.marked = apart(region.farthest, region.color) > usual
         low, high = extent(samples, region, policy.alpha) if policy.alpha >= 0 else (1, 1)
         if region.error == 0 or (high == 0 and policy.skip_hidden):
             continue
-        forced = low < high and (low == 0 or high == policy.peak)
-        mark = policy.marks and plan.marked
-        strength, fit = 0.0, True
+        forced, mark = low < high and (low == 0 or high == policy.peak), policy.marks and plan.marked
+        smoothing, fit = 0.0, True
         if forced:
             cut = channel_cut(policy.alpha, 0 if low == 0 else high - 1)
         elif mark:
             cut = between(region.color, region.farthest)
         else:
-            cut = two_means(samples, canvas, region, policy.thrift, policy.steps, T)
-            if policy.own_colors and region.size < T[10]:
-                cut, fit = _pick_own_colors(samples, region, cut, plan.colors), False
+            cut = two_means(samples, canvas, region, policy.thrift, policy.steps)
+            if policy.own_colors and region.size < SMALL_REGION:
+                cut, fit = own_colors_cut(samples, region, cut, plan.colors), False
             else:
-                closeness = policy.slope * dot(cut.normal, cut.normal) / 4 if policy.slope else 1.0
-                strength = policy.strength * T[0] * min(closeness ** T[1], T[3])
+                closeness = policy.price * dot(cut.normal, cut.normal) / 4 if policy.price else 1.0
+                smoothing = policy.strength * SMOOTHING * min(closeness**SMOOTHING_POWER, MAX_SMOOTHING)
+        # If the two halves round to one colour, try without smoothing, and then the cut that cannot fail.
         for attempt in range(2 if tree.depths[plan.node] >= HALVING_DEPTH else 0, 3):
+            if attempt:
+                smoothing = 0.0
             if attempt == 2:
                 cut, fit = halving_cut(samples, region), True
-            if _divide(picture, canvas, tree.colors, region, cut, 0.0 if attempt else strength, fit, plan, T):
+            if _write_wishes(picture, canvas, region, cut, smoothing) and _weigh(picture, canvas, region, fit, plan):
                 break
+        plan.scale *= int(min(16 * WISH_BITS / smoothing, OBEY)) if smoothing else OBEY
         if forced:
             plan.gain = np.inf
         elif mark:
-            plan.bits = 1e-6
-
-
-@kernel(_nrt=False)
-def _pick_own_colors(samples: np.ndarray, region: Region, cut: Cut, colors: np.ndarray) -> Cut:
-    """Pick two of the pixels' own colours, the present one among them if it can be: then a split sends just one."""
-    for side in range(2):
-        mean, count = ZERO, 0
-        for start in region.starts:
-            point = get(samples, start)
-            if (dot(cut.normal, point) > cut.offset) == side:
-                mean, count = add(mean, 1.0, point), count + 1
-        mean, least, best = add(ZERO, 1 / max(count, 1), mean), np.inf, region.farthest
-        for start in region.starts:
-            point = get(samples, start)
-            distance = -1.0 if point == region.color else apart(point, mean)
-            if (dot(cut.normal, point) > cut.offset) == side and distance < least:
-                least, best = distance, point
-        put(colors, side, best)
-    return between(get(colors, 0), get(colors, 1))
+            plan.bits = 0
 
 
 @kernel
-def _divide(
-    picture: Picture,
-    canvas: Canvas,
-    colors: np.ndarray,
-    region: Region,
-    cut: Cut,
-    strength: float,
-    fit: bool,
-    plan: np.void,
-    T,
-) -> bool:
-    """Make the plan that follows from a cut. False if that gives no two colours."""
+def _write_wishes(picture: Picture, canvas: Canvas, region: Region, cut: Cut, smoothing: float) -> bool:
+    """Write where each pixel lies across a cut. False if all lie on one side."""
     samples, _, wishes = picture
-    nodes, stride, node = canvas.nodes, canvas.stride, plan.node
-    doubtful = np.empty(region.size + 1 if strength else 1, np.uint32)
-    reach = (strength + 1 / T[4]) * ONE if strength else 0.0
-    count = lowest = highest = 0
-    least, most = FIRM, -FIRM
+    doubtful = np.empty(region.size + 1 if smoothing else 1, np.uint32)
+    reach = smoothing * ONE + SOFT if smoothing else 0.0
+    count = lowest = highest = least = most = 0
     for index in range(region.starts.size):
-        start = np.int64(region.starts[index])
+        start = pixel = wide(region.starts[index])
         place = dot(cut.normal, get(samples, start)) - cut.offset
         wish = int(min(max(place * ONE, -FIRM / 2), FIRM / 2)) | 1
-        doubt = abs(wish) < reach
-        pixel = start
         while pixel < start + region.lengths[index]:
             wishes[at(pixel)], doubtful[at(count)] = wish, pixel
-            pixel, count = pixel + 1, count + doubt
+            pixel, count = pixel + 1, count + (abs(wish) < reach)
         if wish < least:
             least, lowest = wish, start
         if wish > most:
@@ -137,25 +110,24 @@ def _divide(
     if not least < 0 < most:
         return False
     if count:
-        simplify(
-            wishes,
-            canvas,
-            colors[: len(colors) if len(colors) < 8 * count and node > 1 else 0],
-            doubtful[:count],
-            cut,
-            strength,
-            T,
-        )
-    wishes[lowest], wishes[highest] = -FIRM, FIRM  # whatever the coder saves, each side keeps a pixel
+        simplify(wishes, canvas, doubtful[:count], smoothing)
+    wishes[lowest], wishes[highest] = -FIRM, FIRM  # whatever the coder could save, each side keeps a pixel
+    return True
 
+
+@kernel(_nrt=False)
+def _weigh(picture: Picture, canvas: Canvas, region: Region, fit: bool, plan: np.record) -> bool:
+    """Work out the gain and cost of the wished split, and its colours if `fit`. False if those are equal."""
+    samples, _, wishes = picture
     low, high, count, edges = ZERO, ZERO, 0, 0
     for index in range(region.starts.size):
-        start, length, ones = np.int64(region.starts[index]), np.int64(region.lengths[index]), 0
-        for pixel in range(start, start + length):
+        start, length, ones = wide(region.starts[index]), wide(region.lengths[index]), 0
+        pixel = start
+        while pixel < start + length:
             wish = wishes[at(pixel)]
-            ones += wish > 0
-            for other in (at(pixel + 1), at(pixel + stride)):
-                edges += (nodes[other] == node) & (wishes[other] ^ wish < 0)
+            for other in (at(pixel + 1), at(pixel + canvas.stride)):
+                edges += (canvas.nodes[other] == plan.node) & (wishes[other] ^ wish < 0)
+            pixel, ones = pixel + 1, ones + (wish > 0)
         offset = add(get(samples, start), -1.0, region.color)
         low, high, count = add(low, length - ones, offset), add(high, ones, offset), count + ones
     gain = 0.0
@@ -166,11 +138,11 @@ def _divide(
         move = add(get(plan.colors, side), -1.0, region.color)
         gain += 2 * dot(move, pull) - size * dot(move, move)
     plan.gain = max(gain, 1e-3)
-    plan.bits = edges + T[15] + T[16] * min(count, region.size - count) ** 0.5 + T[14] * region.size
-    plan.scale = min(T[7] * 16 / strength, OBEY) if strength else OBEY
+    plan.bits = edges + SPLIT_BITS + 5 * np.sqrt(min(count, region.size - count))
     low, high = get(plan.colors, 0), get(plan.colors, 1)
+    plan.scale = 1
     if apart(high, region.color) < apart(low, region.color):  # the half that changes less keeps the palette index
-        plan.scale = -plan.scale
+        plan.scale = -1
         put(plan.colors, 0, high)
         put(plan.colors, 1, low)
     return low != high

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codec.lanes import bit_length
+from codec.integers import bit_length, wide
 from codec.rangecoder import POSITION, Coder, code_bit, code_flag, new_coder
 from imgclust._jit import inline, kernel
 
@@ -81,14 +81,14 @@ def _code_colors(coder: Coder, colors: np.ndarray, parent: int, node: int, chann
     """Code the step between the two new colours, then how far the first lies from its parent."""
     scale = 0  # the step that made the parent hints at the size of this one
     for channel in range(channels):
-        scale = max(scale, abs(np.int64(colors[parent, channel]) - np.int64(colors[parent ^ 1, channel])))
+        scale = max(scale, abs(wide(colors[parent, channel]) - wide(colors[parent ^ 1, channel])))
     steps = coder.memory[LAST_GAP + 1 :]
     longest, axis, guess, missed = 0, 0, 0, 0
     for turn in range(channels):
         channel = CHANNEL_ORDER[turn] if channels > 2 else turn
         if channel == 3 or channels == 2:
             guess = 0  # alpha does not follow colour
-        step = np.int64(colors[node + 1, channel]) - np.int64(colors[node, channel])
+        step = wide(colors[node + 1, channel]) - wide(colors[node, channel])
         near = bit_length(longest) if turn else bit_length(scale)
         miss = _code_number(
             coder, STEP + turn, near, missed if turn > 1 else bit_length(scale), step - guess, longest == 0
@@ -113,12 +113,12 @@ def _code_colors(coder: Coder, colors: np.ndarray, parent: int, node: int, chann
         step, shift = steps[channel], 0
         if moved:
             sign, guess = -1 if step < 0 else 1, (abs(step) * share + 128) >> 8
-            shift = sign * (np.int64(colors[parent, channel]) - np.int64(colors[node, channel]))
+            shift = sign * (wide(colors[parent, channel]) - wide(colors[node, channel]))
             shift = guess + _code_number(coder, SHIFT + min(turn, 1), size, bit_length(guess), shift - guess, False)
             if turn == 0:
                 share = (min(max(shift, 0), longest) << 8) // longest
             shift *= sign
-        kept = np.int64(colors[parent, channel]) - shift
+        kept = wide(colors[parent, channel]) - shift
         if not (0 <= kept <= peak and 0 <= kept + step <= peak):
             return False
         colors[node, channel], colors[node + 1, channel] = kept, kept + step
@@ -135,7 +135,7 @@ def _code_number(coder: Coder, kind: int, first: int, second: int, value: int, p
     """Code a signed number as its bit length in unary, its lower bits and its sign."""
     first, second = _row(kind, 0, first), _row(kind, 1, second)
     length = 0
-    while length < MAX_BITS and code_flag(coder, first + length, second + length, np.int64(abs(value) >> length != 0)):
+    while length < MAX_BITS and code_flag(coder, first + length, second + length, wide(abs(value) >> length != 0)):
         length += 1
     if length == 0:
         return 0
@@ -147,7 +147,7 @@ def _code_number(coder: Coder, kind: int, first: int, second: int, value: int, p
         else:
             size = 2 * size + code_bit(coder, 0, bit)[0]
     if plain_sign:  # costs every split a whole bit, which bounds the splits that a chunk can hold
-        negative = code_bit(coder, 0, np.int64(value < 0))[0]
+        negative = code_bit(coder, 0, wide(value < 0))[0]
     else:
-        negative = code_flag(coder, first + SIGN, second + SIGN, np.int64(value < 0))
+        negative = code_flag(coder, first + SIGN, second + SIGN, wide(value < 0))
     return -size if negative else size

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint64 as at
 
 from codec.canvas import MARGIN, Canvas
-from codec.lanes import WIDTH, bit_length, leading_zero_lanes, load
-from codec.model import LEFT, SCAN, SCAN_FRAME, SPANS, Question, code_side
+from codec.integers import at, bit_length, wide
+from codec.lanes import WIDTH, leading_zero_lanes, load
 from codec.leans import UNIT, lean_entry, other_lean, split_axis
+from codec.model import LEFT, SCAN, SCAN_FRAME, SPANS, Question, code_side
 from codec.rangecoder import POSITION, Coder, code_flag
 from codec.tree import Tree
 from imgclust._jit import inline, kernel
@@ -73,10 +73,8 @@ def code_boundaries(
     leans = np.empty(2 * (first + ends.size), np.int32)
     for index in range(ends.size):
         kept = 2 * (first + index)
-        split = Split(
-            canvas.nodes, leans, wishes, np.int64(scales[index]), canvas.stride, np.int64(tree.parents[kept]), kept
-        )
-        start = np.int64(canvas.heads[split.parent, band])
+        split = Split(canvas.nodes, leans, wishes, wide(scales[index]), canvas.stride, wide(tree.parents[kept]), kept)
+        start = wide(canvas.heads[split.parent, band])
         if start and coder.registers[POSITION] <= coder.data.size:
             _fill_leans(split, canvas.links, tree.colors, start)
             canvas.heads[kept, band], canvas.heads[kept + 1, band] = _scan(coder, split, canvas.links, start)
@@ -112,9 +110,9 @@ def _scan(coder: Coder, split: Split, links: np.ndarray, start: int) -> tuple[in
     heads, tails = (0, 0), (0, 0)
     breaks = 0  # of the last four spans, a bit each
     while start:
-        pixel, start = start, np.int64(links[at(start)])
+        pixel, start = start, wide(links[at(start)])
         while nodes[at(pixel)] == parent or nodes[at(pixel)] >= kept:
-            before = np.int64(nodes[at(pixel - 1)])
+            before = wide(nodes[at(pixel - 1)])
             if nodes[at(pixel)] == parent:
                 span = _quiet_span(split, pixel) if before >= kept else 0
                 if span >= MIN_SPAN:
@@ -127,7 +125,7 @@ def _scan(coder: Coder, split: Split, links: np.ndarray, start: int) -> tuple[in
                         continue
                     nodes[at(pixel)] = before ^ 1
                 else:
-                    side = np.int64(split.leans[at(before)] >> 16 > 0)
+                    side = wide(split.leans[at(before)] >> 16 > 0)
                     last = start == 0 and nodes[at(pixel + 1)] != parent  # a side that is still empty must come now
                     question = Question(
                         pixel, SCAN, SCAN_FRAME, side, (heads[side] == 0) + 2 * (heads[1 - side] == 0) + 4 * last
@@ -139,7 +137,7 @@ def _scan(coder: Coder, split: Split, links: np.ndarray, start: int) -> tuple[in
                     heading = edges >> 1
                     _walk(coder, split, pixel if heading == SOUTH else pixel - stride, heading)
                     edges ^= 1 << heading
-            node = np.int64(nodes[at(pixel)])
+            node = wide(nodes[at(pixel)])
             if node != nodes[at(pixel - 1)]:
                 links[at(pixel)] = 0
                 if tails[node & 1]:
@@ -160,7 +158,7 @@ def _wish(split: Split, pixel: int) -> int:
 def _walk(coder: Coder, split: Split, pixel: int, heading: int) -> None:
     """Follow a boundary from the edge that has `pixel` on its left, coding each move that is not yet certain."""
     nodes, stride, parent, kept = split.nodes, split.stride, split.parent, split.kept
-    left = np.int64(nodes[at(pixel)])
+    left = wide(nodes[at(pixel)])
     turns, idle = STOP, 0
     while idle < 2:  # after two moves that ask nothing, the turtle is on known ground
         idle += 1
@@ -172,7 +170,7 @@ def _walk(coder: Coder, split: Split, pixel: int, heading: int) -> None:
                 question = Question(ahead, LEFT + hand, heading + 4 * hand, (left ^ hand) & 1, turns)
                 nodes[at(ahead)] = kept + code_side(coder, nodes, split.leans, question, _wish(split, ahead))
                 idle = 0
-        move = next_move(left, np.int64(nodes[at(ahead_left)]), np.int64(nodes[at(ahead_right)]))
+        move = next_move(left, wide(nodes[at(ahead_left)]), wide(nodes[at(ahead_right)]))
         if move == STOP:
             return
         pixel, heading = advance(pixel, heading, move, stride)
@@ -210,12 +208,12 @@ def _code_span(coder: Coder, split: Split, pixel: int, span: int, breaks: int) -
             quiet += 1
     ground = (nodes[at(pixel - stride)] == before) + 2 * (nodes[at(pixel + stride)] == split.parent)
     by_size, by_past = BY_SIZE + 4 * bit_length(span) + ground, BY_PAST + 2 * breaks + (before & 1)
-    if not code_flag(coder, by_size, by_past, np.int64(quiet < span)):
+    if not code_flag(coder, by_size, by_past, wide(quiet < span)):
         return span
     low = 0
     while span > 1:
         half, place = span >> 1, HALF_BY_PLACE + 4 * bit_length(span) + 2 * (low == 0) + (breaks & 1)
-        if code_flag(coder, place, HALF_BY_SIZE + min(span, 15), np.int64(quiet >= low + half)):
+        if code_flag(coder, place, HALF_BY_SIZE + min(span, 15), wide(quiet >= low + half)):
             low, span = low + half, span - half
         else:
             span = half

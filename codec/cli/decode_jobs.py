@@ -3,6 +3,8 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -25,7 +27,6 @@ from imgclust.io import write_image
 from imgclust.scan import Scan
 
 PIECE = 1 << 16  # bytes fed at a time
-SMALL_PIECE = 1 << 9  # under --colors, so that little is decoded past that stage
 
 
 def decode_all(args: Namespace) -> int:
@@ -55,7 +56,7 @@ def _peek(source: Source) -> Header | None:
     with suppress(OSError, DecodeError, IncompleteError):
         if not is_pipe(source):
             with source.path.open("rb") as file:
-                return container.read_header(container.Reader(file.read(SMALL_PIECE)))[0]
+                return container.read_header(container.Reader(file.read(container.MAX_HEADER)))[0]
     return None
 
 
@@ -99,13 +100,12 @@ def _shown_stages(source: Source, decoder: Decoder, colors: int | None) -> Itera
     """The stages that a series shows, as their bytes arrive. The last is the one with `colors`, or the last whole."""
     last = None
     with open_input(source) as file:
-        while piece := file.read1(SMALL_PIECE if colors else PIECE):
-            for stage in decoder.feed(piece):
-                if colors is None or stage.colors <= colors:
-                    last = stage
-                    if is_shown(stage.colors):
-                        yield stage
-            if colors and decoder.stage and decoder.stage.colors >= max(colors, 2):  # metadata follows stage 1
+        for stage in chain.from_iterable(map(decoder.read, iter(partial(file.read1, PIECE), b""))):
+            if colors is None or stage.colors <= colors:
+                last = stage
+                if is_shown(stage.colors):
+                    yield stage
+            if colors and stage.colors >= max(colors, 2):  # metadata follows stage 1
                 break
     last = last or decoder.close()  # with no stage, that raises
     if not is_shown(last.colors):

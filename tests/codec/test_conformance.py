@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import codec
+from tests.codec.forgery import forge, survives
 
 STREAMS = Path(__file__).parent / "streams"
 
@@ -22,3 +23,9 @@ def fingerprint(stage):
 def test_frozen_stream(path):
     expected = json.loads((STREAMS / "stages.json").read_text())[path.name]
     assert [fingerprint(stage) for stage in codec.stages(path.read_bytes())] == expected
+
+
+@pytest.mark.parametrize("name", ["bands", "column", "grey_alpha", "rgba16", "text"])
+def test_forged_streams_are_refused_or_give_sound_stages(name):
+    data, rng = (STREAMS / f"{name}.turt").read_bytes(), np.random.default_rng(0)
+    assert sum(survives(forge(data, rng)) for _ in range(60)) < 30

@@ -3,6 +3,7 @@ import warnings
 import zlib
 from collections import Counter
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -122,7 +123,7 @@ def test_errors_name_their_cause(data):
 
 def test_a_header_alone_allocates_nothing(data):
     header, _ = container.read_header(container.Reader(data))
-    huge = container.sealed([container.header_block(replace(header, width=30000, height=30000, band_height=30000))])
+    huge = container.sealed([container.header_block(replace(header, width=20000, height=20000, band_height=20000))])
     tracemalloc.start()
     with pytest.raises(codec.DecodeError, match="max_pixels"):
         codec.decode(huge)
@@ -130,3 +131,12 @@ def test_a_header_alone_allocates_nothing(data):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert stage.colors == 1 and peak < 1 << 20
+
+
+def test_small_stages_share_chunks_but_wait_little():
+    image = blobs(2, (60, 80))
+    stages = list(codec.stages(codec.encode(image, lossless=True, colors=200)))
+    chunks = [list(group) for _, group in groupby(stages, lambda stage: stage.nbytes)]
+    assert len(chunks) < 50
+    for first, *_ in chunks[1::3]:
+        assert first.nbytes <= 1.1 * len(codec.encode(image, lossless=True, colors=first.colors))

@@ -68,7 +68,7 @@ def test_caps():
 
 def test_simplifying_saves_bytes():
     image = blobs(4, (90, 90), 1, noise=0.08)
-    assert len(codec.encode(image, colors=4)) < 0.7 * len(codec.encode(image, colors=4, simplify=0))
+    assert len(codec.encode(image, psnr=21)) < 0.7 * len(codec.encode(image, psnr=21, simplify=0))
 
 
 def test_small_mark_keeps_its_colour():
@@ -100,8 +100,8 @@ def test_opaque_alpha_costs_next_to_nothing():
 def test_depth_stays_within_the_format():
     image = np.zeros((40, 40, 4), np.uint16)
     image.reshape(-1, 4)[:320:5] = (np.eye(4)[:, None] * 2 ** np.arange(16)[:, None]).reshape(-1, 4)
-    grown = growth.Growth(image, 0.0)
-    assert grown.grow(growth.Goal()) and grown.tree.depths.max() <= MAX_DEPTH
+    grown = growth.Growth(image, growth.Style(0.0), growth.Goal())
+    assert grown.grow() and grown.tree.depths.max() <= MAX_DEPTH
 
 
 def test_bands_give_the_same_bytes_on_any_thread_count(monkeypatch):
