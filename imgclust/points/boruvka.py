@@ -12,6 +12,7 @@ from imgclust.points.distance import VECTORISE, squared
 from imgclust.points.tree import BLOCK_QUERIES, Tree, near_child, next_branch
 
 UNKNOWN = -1
+OVERSHOOT = 16.0  # searching farther than needed, by this squared factor, clears the points nearby too
 
 
 class _Exits(NamedTuple):
@@ -91,11 +92,16 @@ def _search_block(
 def _search(tree: Tree, owner: np.ndarray, part: np.ndarray, exits: _Exits, bounds: np.ndarray, block: slice) -> None:
     """Search the tree for each point whose unknown exit might be its part's shortest."""
     points = tree.points
+    scout, clearance = block.start, 0.0  # the last point searched for, and the radius that its part has to itself
     for i in range(block.start, block.stop):
         own, node = part[i], 1
-        least = bounds[own]
-        if exits.target[i] != UNKNOWN or exits.length[i] >= least:
+        if exits.target[i] != UNKNOWN or exits.length[i] >= bounds[own]:
             continue
+        clear = clearance - np.sqrt(squared(points, i, points, scout))
+        if part[scout] == own and clear > 0 and clear * clear >= bounds[own]:
+            exits.length[i] = clear * clear
+            continue
+        least = OVERSHOOT * bounds[own]
         while node:
             while node < len(tree.axis) and owner[node] != own:
                 node = near_child(tree, points, i, node)
@@ -105,7 +111,8 @@ def _search(tree: Tree, owner: np.ndarray, part: np.ndarray, exits: _Exits, boun
                     if (distance < least) & (part[j] != own):
                         least, exits.target[i] = distance, j
             node = next_branch(tree, points, i, node, least)
-        exits.length[i] = bounds[own] = least
+        exits.length[i], bounds[own] = least, min(least, bounds[own])
+        scout, clearance = i, np.sqrt(least)
 
 
 @kernel

@@ -26,7 +26,7 @@ class MSTClustering(Clusterer):
         cuts = min(cluster_count(self.n_clusters, points), len(first)) - 1
         tree = build_tree(points.take(first, axis=0))
         # Longer lists spare searches, which cost more with every dimension.
-        listed = min(len(first), 5 + 2 * points.shape[1], 24)
+        listed = min(len(first), 3 + 2 * points.shape[1], 24)
         edges, lengths = spanning_tree(tree, *neighbors(tree, tree.points, listed))
         copies = np.flatnonzero(first[place] != np.arange(len(points)))
         self.edges_ = np.vstack([first[tree.order][edges], np.column_stack([first[place[copies]], copies])])
