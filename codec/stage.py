@@ -21,7 +21,7 @@ class Decoded:
 
     def paint(self, table: np.ndarray) -> np.ndarray:
         if self.nodes is None:
-            return np.full((self.header.height, self.header.width, *table.shape[1:]), table[ROOT])
+            return table[None, [ROOT]].repeat(self.header.width, axis=1).repeat(self.header.height, axis=0)
         return paint(self.layout, self.nodes, table)
 
 

@@ -21,7 +21,9 @@ CHANNEL_ORDER = (1, 0, 2, 3)
 ROW = 64
 TOP_BIT, SIGN = 32, 63
 SIZES = 19  # bit lengths that a context tells apart
-GAP, MOVED, SHIFT, STEP = 0, 1, 2, 4  # kinds of number; SHIFT has two, and STEP one for each channel
+# Kinds of number; SHIFT has two, and STEP one for each channel. numba would compile anew for each plain constant.
+GAP, MOVED, SHIFT, STEP = np.array([0, 1, 2, 4])
+CODED_SIGN = np.False_
 KINDS = 8
 LAST_GAP = KINDS * 2 * SIZES * ROW  # after the weights: the last gap's bit length, then room for one step
 
@@ -62,7 +64,7 @@ def code_splits(coder: Coder, tree: Tree, first: int, ends: np.ndarray, channels
     for index in range(ends.size):
         node = 2 * (first + index)
         previous, last_gap = tree.parents[node - 1], coder.memory[LAST_GAP]
-        gap = _code_number(coder, GAP, last_gap, bit_length(node) >> 1, tree.parents[node] - previous - 1, False)
+        gap = _code_number(coder, GAP, last_gap, bit_length(node) >> 1, tree.parents[node] - previous - 1, CODED_SIGN)
         coder.memory[LAST_GAP] = bit_length(abs(gap))
         parent = previous + 1 + gap
         if not ROOT <= parent < node or tree.split[parent] or tree.depths[parent] == MAX_DEPTH:
@@ -114,7 +116,9 @@ def _code_colors(coder: Coder, colors: np.ndarray, parent: int, node: int, chann
         if moved:
             sign, guess = -1 if step < 0 else 1, (abs(step) * share + 128) >> 8
             shift = sign * (wide(colors[parent, channel]) - wide(colors[node, channel]))
-            shift = guess + _code_number(coder, SHIFT + min(turn, 1), size, bit_length(guess), shift - guess, False)
+            shift = guess + _code_number(
+                coder, SHIFT + min(turn, 1), size, bit_length(guess), shift - guess, CODED_SIGN
+            )
             if turn == 0:
                 share = (min(max(shift, 0), longest) << 8) // longest
             shift *= sign

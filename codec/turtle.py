@@ -128,7 +128,11 @@ def _scan(coder: Coder, split: Split, links: np.ndarray, start: int) -> tuple[in
                     side = wide(split.leans[at(before)] >> 16 > 0)
                     last = start == 0 and nodes[at(pixel + 1)] != parent  # a side that is still empty must come now
                     question = Question(
-                        pixel, SCAN, SCAN_FRAME, side, (heads[side] == 0) + 2 * (heads[1 - side] == 0) + 4 * last
+                        pixel,
+                        wide(SCAN),
+                        wide(SCAN_FRAME),
+                        side,
+                        (heads[side] == 0) + 2 * (heads[1 - side] == 0) + 4 * last,
                     )
                     nodes[at(pixel)] = kept + code_side(coder, nodes, split.leans, question, _wish(split, pixel))
                 sibling = nodes[at(pixel)] ^ 1
