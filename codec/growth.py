@@ -19,6 +19,7 @@ ROUND = 0.7  # a round takes every split that is worth this share of the best
 SORTED_COLORS = 64  # beyond this a round goes in the order of the tree, which names its parents cheaply
 SWEEP_COLORS = 256  # beyond this, a stream that is to be exact splits every colour in each round
 MARK_SHARE = 16  # under a cap on colours, the last one in this many may go to small marks
+MARK_CONTRAST = 1 / 12  # of the peak
 
 
 class Goal(NamedTuple):
@@ -69,7 +70,9 @@ class Growth:
     def grow(self) -> bool:
         """Split until the goal is met. False if the splits run out first."""
         goal, cap = self.goal, self.goal.colors
-        marks_from = cap - cap // MARK_SHARE if self.style.strength and cap < np.inf else cap
+        marks_from = cap - cap // MARK_SHARE if cap < np.inf and self.style.strength else cap
+        if marks_from < cap:
+            self.policy = self.policy._replace(least_mark=(self.policy.peak * MARK_CONTRAST) ** 2)
         while self.colors < cap and self.ends[-1][:, -1].sum() <= goal.nbytes:
             forced = bool(np.isinf(self.plans["gain"]).any())
             if self.errors[-1][-1] <= goal.error and not forced:
@@ -78,7 +81,7 @@ class Growth:
                 return False
             if self.colors >= marks_from:
                 self.policy, marks_from = self.policy._replace(marks=True), cap
-                marked = self.plans["marked"]
+                marked = self.plans["mark"] > 0
                 self.plans[marked] = self._plan(self.plans["node"][marked], self.plans["size"][marked])
             self._split(self._choose(int(min(marks_from - self.colors, len(self.plans)))))
             if forced:
@@ -91,9 +94,11 @@ class Growth:
         if self.style.strength == 0 and self.colors >= SWEEP_COLORS and self.goal == Goal():
             self.policy = self.policy._replace(thrift=0.0, own_colors=True)
             return np.arange(most)
-        worth = gain / np.maximum(bits, 1e-12) ** self.style.rank
+        worth = gain / bits**self.style.rank
+        if self.policy.marks and self.plans["mark"].any():
+            worth = self.plans["mark"]
         best = int(worth.argmax())
-        if np.isfinite(gain[best]) and bits[best]:
+        if np.isfinite(gain[best]) and not self.policy.marks:
             self.policy = self.policy._replace(price=float(gain[best] / bits[best]))
         chosen = np.flatnonzero(worth >= ROUND * worth[best])
         if self.colors < SORTED_COLORS or len(chosen) > most:

@@ -31,7 +31,7 @@ PLAN = np.dtype(
         ("gain", np.float32),  # 0 if there is nothing to split, and infinite if the split must be made
         ("bits", np.float32),  # a guess
         ("scale", np.int32),  # turns wishes into 4096ths of a bit; negative if the kept colour is the higher
-        ("marked", bool),  # some pixel stands far out from the rest
+        ("mark", np.float32),  # the squared error of the solid patch that is served worst; 0 if none stands out
     ],
     align=True,
 )
@@ -46,7 +46,8 @@ class Policy(NamedTuple):
     skip_hidden: bool  # spend nothing on colour under alpha 0
     price: float = 0.0  # the error that a bit removes at this point of the stream; 0 if unknown
     own_colors: bool = False  # give small regions colours that their pixels have
-    marks: bool = False  # cut off what stands out before all else
+    least_mark: float = np.inf  # the squared error from which a solid patch is a mark
+    marks: bool = False  # cut off marks before all else
 
 
 @kernel
@@ -54,19 +55,20 @@ def plan_splits(picture: Picture, canvas: Canvas, tree: Tree, plans: np.ndarray,
     """Fill in each plan for its node, and write the wishes of that node's pixels."""
     samples = picture.samples
     for plan in plans:
-        region = survey(picture, canvas, wide(plan.node), get(tree.colors, plan.node), wide(plan.size))
+        region = survey(
+            picture, canvas, wide(plan.node), get(tree.colors, plan.node), wide(plan.size), policy.least_mark
+        )
         plan.size, plan.error, plan.gain = region.size, region.error, 0
-        usual = max(25 * region.error / region.size, (policy.peak / 12) ** 2)
-        plan.marked = apart(region.farthest, region.color) > usual
+        plan.mark = apart(region.mark, region.color)
         low, high = extent(samples, region, policy.alpha) if policy.alpha >= 0 else (1, 1)
         if region.error == 0 or (high == 0 and policy.skip_hidden):
             continue
-        forced, mark = low < high and (low == 0 or high == policy.peak), policy.marks and plan.marked
+        forced, mark = low < high and (low == 0 or high == policy.peak), policy.marks and plan.mark > 0
         smoothing, fit = 0.0, True
         if forced:
             cut = channel_cut(policy.alpha, 0 if low == 0 else high - 1)
         elif mark:
-            cut = between(region.color, region.farthest)
+            cut = between(add(region.color, 0.5, add(region.mark, -1.0, region.color)), region.mark)
         else:
             cut = two_means(samples, canvas, region, policy.thrift, policy.steps)
             if policy.own_colors and region.size < SMALL_REGION:
@@ -85,8 +87,6 @@ def plan_splits(picture: Picture, canvas: Canvas, tree: Tree, plans: np.ndarray,
         plan.scale *= int(min(16 * WISH_BITS / smoothing, OBEY)) if smoothing else OBEY
         if forced:
             plan.gain = np.inf
-        elif mark:
-            plan.bits = 0
 
 
 @kernel

@@ -71,10 +71,14 @@ def test_simplifying_saves_bytes():
     assert len(codec.encode(image, psnr=21)) < 0.7 * len(codec.encode(image, psnr=21, simplify=0))
 
 
-def test_small_mark_keeps_its_colour():
-    image = blobs(5, (500, 600), noise=0.04) // 2
-    image[301:305, 401:405] = 40, 200, 60
-    assert np.abs(codec.decode(codec.encode(image))[301:305, 401:405] - np.array([40, 200, 60])).max() <= 2
+def test_small_marks_keep_their_colours_in_a_busy_picture():
+    image = blobs(5, (500, 600), noise=0.1) // 2
+    marks = {(301, 401): (40, 170, 60), (0, 0): (165, 20, 20), (100, 596): (90, 90, 168)}
+    for (y, x), color in marks.items():
+        image[y : y + 4, x : x + 4] = color
+    back = codec.decode(codec.encode(image))
+    for (y, x), color in marks.items():
+        assert np.abs(back[y : y + 4, x : x + 4] - np.array(color)).max() <= 2
 
 
 @pytest.mark.parametrize("options", [{"colors": 3}, {"colors": 16}, {"psnr": 3}, {}])

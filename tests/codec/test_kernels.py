@@ -79,7 +79,7 @@ def grown():
 def test_survey_lists_a_nodes_pixels(grown):
     for node in np.unique(grown.canvas.nodes)[1:]:
         color = grown.tree.colors[node].astype(float)
-        region = survey(grown.picture, grown.canvas, int(node), tuple(color), 12000)
+        region = survey(grown.picture, grown.canvas, int(node), tuple(color), 12000, np.inf)
         pixels = np.flatnonzero(grown.canvas.nodes == node)
         stretches = [start + np.arange(length) for start, length in zip(region.starts, region.lengths, strict=True)]
         errors = ((grown.picture.samples[pixels] - color) ** 2).sum(1)
@@ -93,7 +93,7 @@ def test_two_means_finds_the_best_threshold_of_grey_levels():
     rng = np.random.default_rng(0)
     grey = np.concatenate([rng.normal(60, 9, 570), rng.normal(200, 9, 30)]).astype(np.uint8)
     growth = Growth(grey.reshape(20, 30, 1), Style(0.0), Goal())
-    region = survey(growth.picture, growth.canvas, 1, tuple(growth.tree.colors[1].astype(float)), grey.size)
+    region = survey(growth.picture, growth.canvas, 1, tuple(growth.tree.colors[1].astype(float)), grey.size, np.inf)
     cut = two_means(growth.picture.samples, growth.canvas, region, 0.0, 3)
     best = min(np.unique(grey)[:-1], key=lambda t: sum(g.var() * g.size for g in (grey[grey <= t], grey[grey > t])))
     assert np.array_equal(grey * cut.normal[0] > cut.offset, grey > best)
