@@ -17,6 +17,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import dask.array
 import numpy as np
@@ -34,16 +35,22 @@ MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-print(time.perf_counter() - start, peak)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak)
 """
 
 
-def run(*command: object) -> tuple[float, float, list[dict]]:
-    """Seconds, peak bytes, and the lines of --json."""
+class Run(NamedTuple):
+    seconds: float
+    cpu: float  # seconds
+    peak: float  # bytes, of the largest process; this and `cpu` leave out a cluster's workers
+    records: list[dict]  # from --json
+
+
+def run(*command: object) -> Run:
     lines = subprocess.check_output([sys.executable, "-c", MEASURE, *map(str, command)], text=True).splitlines()
-    seconds, peak = map(float, lines[-1].split())
-    return seconds, peak, [json.loads(line) for line in lines if line.startswith("{")]
+    return Run(*map(float, lines[-1].split()), [json.loads(line) for line in lines if line.startswith("{")])
 
 
 def scans(folder: Path | None) -> list[np.ndarray]:
@@ -84,7 +91,7 @@ def startup(args: argparse.Namespace, scratch: Path) -> None:
         "segment --help": [*SEGMENT, "--help"],
         "segment small.png": [*SEGMENT, scratch / "small.png", "-qf"],
     }
-    times = {name: min(run(*command)[0] for _ in range(3)) for name, command in cases.items()}
+    times = {name: min(run(*command).seconds for _ in range(3)) for name, command in cases.items()}
     for name, seconds in times.items():
         print(f"{name}: {seconds:.3f} s, {seconds / times['import numba']:.2f}x")
 
@@ -97,10 +104,10 @@ def batch(args: argparse.Namespace, scratch: Path) -> None:
         for index in range(args.count):
             write_image(folder / f"{index:04}.png", field(images, (args.side, args.side), index))
     with tempfile.TemporaryDirectory(dir=scratch) as out:
-        records = run(*SEGMENT, folder, "-o", f"{out}/one", "-q", "--json", "--jobs", 1)[2]
+        records = run(*SEGMENT, folder, "-o", f"{out}/one", "-q", "--json", "--jobs", 1).records
         compute = sum(record["seconds"] for record in records[1:]) * args.count / (args.count - 1)  # the first loads
         with scheduler(args.workers) as cluster:
-            seconds, peak, _ = run(*SEGMENT, folder, "-o", f"{out}/all", "-q", *cluster)
+            seconds, _, peak, _ = run(*SEGMENT, folder, "-o", f"{out}/all", "-q", *cluster)
     cores = args.workers or thread_count()
     print(f"{args.count} scans: {compute:.2f} s of work on one core; whole command {seconds:.2f} s on {cores} cores")
     print(f"{seconds / (compute / cores):.2f}x the ideal; peak {peak / 1e6:.0f} MB")
@@ -119,9 +126,8 @@ def large(args: argparse.Namespace, scratch: Path) -> None:
             metadata = {"axes": "ZYX"[-len(shape) :]}
             tifffile.imwrite(path, **in_pieces(mosaic, (512, 512)), compression="zlib", bigtiff=True, metadata=metadata)
     with scheduler(args.workers) as cluster:
-        seconds, peak, (record,) = run(*SEGMENT, path, "-qf", "--json", *cluster)
-    each = seconds / np.prod(shape) * 1e9
-    print(f"{path.name}: {seconds:.1f} s, {each:.0f} ns a pixel, peak {peak / 1e6:.0f} MB, {record['regions']} regions")
+        seconds, cpu, peak, (record,) = run(*SEGMENT, path, "-qf", "--json", *cluster)
+    print(f"{path.name}: {seconds:.1f} s, {cpu:.1f} s of CPU, peak {peak / 1e6:.0f} MB, {record['regions']} regions")
     if args.compare:
         scan = imgclust.read_scan(path)
         start = time.perf_counter()

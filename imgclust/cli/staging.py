@@ -1,6 +1,7 @@
 """Outputs that appear whole or not at all."""
 
 import filecmp
+import io
 import os
 import shutil
 import sys
@@ -69,7 +70,11 @@ class Staging:
     @contextmanager
     def open(self, output: Path) -> Iterator[BinaryIO]:
         """A binary stream to `output`, which may be "-" for standard output."""
-        if output == STDIO:
+        if output == STDIO and isinstance(sys.stdout.buffer, io.RawIOBase):
+            # As under PYTHONUNBUFFERED. A raw write may take only part of the bytes, and not say so.
+            with open(sys.stdout.fileno(), "wb", closefd=False) as file:
+                yield file
+        elif output == STDIO:
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
         else:

@@ -95,6 +95,15 @@ def test_standard_output(capsysbinary):
         main(["a.txt", "-o", "-", "--json"])
 
 
+def test_a_closed_pipe_is_an_error_even_unbuffered():
+    Path("a.txt").write_bytes(bytes(1 << 22))
+    command = [sys.executable, "-uc", "from tests.cli.test_batch import main; exit(main())", "a.txt", "-o", "-"]
+    with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(ROOT)}, stdout=subprocess.PIPE) as process:
+        process.stdout.read(10)
+        process.stdout.close()
+        assert process.wait() == 1
+
+
 def test_an_empty_folder_is_an_error(capsys):
     Path("empty").mkdir()
     assert main(["empty"]) == 1
