@@ -71,7 +71,7 @@ def speed(names: list[str], even: bool) -> None:
             points = rng.random((count, dims)) if even else points
             ours(points[:500])
             took = seconds(ours, points)
-            too_slow = name == "SmoothedVERI" and count > 10_000  # scikit-learn's HDBSCAN is quadratic
+            too_slow = count > 10_000 and (name == "SmoothedVERI" or (name == "MSTClustering" and dims > 2))
             ratio = f"{seconds(peer, points) / took:.1f}" if peer and not too_slow else ""
             print(
                 f"| `{name}` | {count:,} | {dims} | {took:.3g} | {ratio} | {megabytes(ours, points):.0f} |", flush=True

@@ -1,17 +1,15 @@
 """k-means: Lloyd's steps with pruning and threads, and MacQueen's point-by-point variant."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
-from imgclust.points.blocks import map_blocks
-from imgclust.points.distance import SLACK, VECTORISE, insert, squared
+from imgclust._jit import kernel
+from imgclust.points.assignment import Assignment
+from imgclust.points.distance import VECTORISE, squared
 from imgclust.points.estimator import Clusterer, as_points, cluster_count, whole_number
-from imgclust.points.lloyd import move_centers, nearest, sum_pulls
-from imgclust.points.seeding import BLOCK_VALUES, plus_plus
-
-MOST_RIVALS = 64  # the nearest other centres that each centre lists
+from imgclust.points.lloyd import move_centers, nearest
+from imgclust.points.seeding import plus_plus
 
 
 class KMeans(Clusterer):
@@ -65,7 +63,7 @@ class KMeans(Clusterer):
     def predict(self, X: Any) -> np.ndarray:
         """The index of the centre nearest to each row."""
         points = self._new_points(X)
-        assignment = _Assignment(points, np.ones(len(points)), self.cluster_centers_)
+        assignment = Assignment(points, np.ones(len(points)), self.cluster_centers_)
         assignment.update()
         return assignment.labels
 
@@ -106,7 +104,7 @@ def _mean_variance(points: np.ndarray, weights: np.ndarray) -> float:
 def _run(
     points: np.ndarray, weights: np.ndarray, centers: np.ndarray, max_iter: int, tolerance: float, algorithm: str
 ) -> tuple[float, np.ndarray, np.ndarray, int]:
-    assignment = _Assignment(points, weights, centers)
+    assignment = Assignment(points, weights, centers)
     labels = assignment.labels
     assignment.update()
     steps, settled = 0, False
@@ -121,101 +119,6 @@ def _run(
             not (changed or swept) or (moves.sum() <= tolerance and assignment.pulls[:, -1].all())
         )
     return _inertia(points, weights, centers, labels), centers, labels, steps
-
-
-class _Rivals(NamedTuple):
-    """For each centre, the nearest others, nearest first."""
-
-    center: np.ndarray
-    gap: np.ndarray
-
-
-class _Assignment:
-    """Each point's nearest centre, with bounds that spare most points a search when the centres move a little."""
-
-    def __init__(self, points: np.ndarray, weights: np.ndarray, centers: np.ndarray) -> None:
-        self.points, self.weights, self.centers = points, weights, centers
-        self.labels = np.zeros(len(points), np.int32)
-        self.margins = np.empty(len(points))  # every other centre is at least this much farther than a point's own
-
-    def update(self, drifts: np.ndarray | None = None) -> int:
-        """Reassign after the centres moved by `drifts` (None: unknown), and count the points that changed."""
-        centers = self.centers
-        if drifts is None:
-            self.margins[:] = 0
-            drifts = np.zeros(len(centers))
-        losses = drifts + drifts.max()
-        rivals = _Rivals(*_list_rivals(centers))
-
-        def block(rows: slice) -> tuple[int, np.ndarray]:
-            points, labels = self.points[rows], self.labels[rows]
-            changed = _reassign(points, centers, rivals, losses, labels, self.margins[rows])
-            return changed, _pulls(points, self.weights[rows], centers, labels)
-
-        changed, pulls = zip(*map_blocks(block, len(self.points), BLOCK_VALUES // centers.shape[1]), strict=True)
-        self.pulls = np.sum(pulls, axis=0)
-        return sum(changed)
-
-
-@kernel(fastmath=VECTORISE)
-def _list_rivals(centers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    k = len(centers)
-    listed = min(k - 1, MOST_RIVALS)
-    index, gap = np.empty((k, listed), np.int32), np.empty((k, listed))
-    for center in range(k):
-        for place in range(listed):
-            gap[center, place] = np.inf
-        for other in range(k):
-            if other != center:
-                insert(gap, index, center, np.sqrt(squared(centers, center, centers, other)), other)
-    return index, gap
-
-
-@kernel(fastmath=VECTORISE)
-def _reassign(
-    points: np.ndarray,
-    centers: np.ndarray,
-    rivals: _Rivals,
-    losses: np.ndarray,
-    labels: np.ndarray,
-    margins: np.ndarray,
-) -> int:
-    changed = 0
-    for i in range(len(points)):
-        own = labels[i]
-        margins[i] -= losses[own]
-        if margins[i] <= 0:
-            labels[i], margins[i] = _search(points, i, centers, own, rivals)
-            changed += labels[i] != own
-    return changed
-
-
-@inline
-def _search(points: np.ndarray, i: int, centers: np.ndarray, own: int, rivals: _Rivals) -> tuple[int, float]:
-    """The nearest centre and its margin, looking outward from the point's own centre."""
-    label, least, second = own, squared(points, i, centers, own), np.inf
-    radius = np.sqrt(least)
-    listed = rivals.center.shape[1]
-    for place in range(listed):
-        beyond = rivals.gap[own, place] - radius  # this rival and all later ones are at least so far away
-        if beyond > 0 and beyond * beyond > second:
-            break
-        other = rivals.center[own, place]
-        distance = squared(points, i, centers, other)
-        second = min(second, max(distance, least))
-        label = other if (distance < least) | ((distance == least) & (other < label)) else label
-        least = min(least, distance)
-    else:
-        if listed < len(centers) - 1:
-            return nearest(points, i, centers), 0.0
-    return label, np.sqrt(second) * (1 - SLACK) - np.sqrt(least)
-
-
-@kernel
-def _pulls(points: np.ndarray, weights: np.ndarray, centers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    pulls = np.empty((len(centers), points.shape[1] + 1))
-    sum_pulls(points, weights, centers, labels, pulls)
-    return pulls
 
 
 @kernel

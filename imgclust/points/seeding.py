@@ -8,7 +8,7 @@ from imgclust._jit import kernel
 from imgclust.points.blocks import map_blocks
 from imgclust.points.distance import VECTORISE, squared
 
-BLOCK_VALUES = 200_000  # a pass over fewer coordinates than this is not worth a thread
+BLOCK_VALUES = 100_000  # a pass over fewer coordinates than this is not worth a thread
 
 
 def plus_plus(points: np.ndarray, weights: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:

@@ -21,7 +21,7 @@ def slow_macqueen_pass(points, centers):
     return np.array([points[labels == c].mean(0) for c in range(len(centers))])
 
 
-@pytest.mark.parametrize(("dims", "k"), [(1, 2), (2, 7), (3, 20), (4, 2), (9, 80), (32, 5)])
+@pytest.mark.parametrize(("dims", "k"), [(1, 2), (2, 7), (3, 20), (4, 2), (9, 80), (2, 150), (32, 5), (30, 20)])
 @pytest.mark.parametrize("steps", [1, 4, 40])
 def test_kernel_and_estimator_follow_plain_lloyd(dims, k, steps):
     rng = np.random.default_rng(dims)
