@@ -45,9 +45,23 @@ def make_part(field: Field, labels: np.ndarray, graph: Graph, grid: Grid) -> Par
     return Part(Graph(*(each.copy() for each in graph)), sides)  # copies let go of the spare capacity
 
 
+class _Rows:
+    """Tables of one layout in one growing buffer. Joining them at the end would hold a slide's graph twice."""
+
+    def __init__(self) -> None:
+        self._bytes = bytearray()
+
+    def append(self, rows: np.ndarray) -> None:
+        self._dtype, self._columns = rows.dtype, rows.shape[1]
+        self._bytes += rows.tobytes()
+
+    def array(self) -> np.ndarray:
+        return np.frombuffer(self._bytes, self._dtype).reshape(-1, self._columns)
+
+
 def join_parts(parts: Iterable[Part], grid: Grid) -> tuple[Graph, list[int]]:
     """The whole image's graph, and where each block's regions start in it. A face is dropped as soon as it is used."""
-    regions, ends, borders = [], [], []
+    regions, ends, borders = _Rows(), _Rows(), _Rows()
     starts = [0]
     waiting: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
     for index, (graph, sides) in enumerate(parts):
@@ -64,6 +78,6 @@ def join_parts(parts: Iterable[Part], grid: Grid) -> tuple[Graph, list[int]]:
                 pairs, which = np.unique(before.astype(np.int64) << 32 | side.first + start, return_inverse=True)
                 ends.append(np.stack([pairs >> 32, pairs & 0xFFFFFFFF], 1).astype(np.uint32))
                 borders.append(np.stack([np.bincount(which, column) for column in faces.T], 1).astype(np.float32))
-    whole = np.concatenate(regions)
+    whole = regions.array()
     whole[:, SEAM] = 0
-    return make_graph(whole, np.concatenate(ends), np.concatenate(borders)), starts
+    return make_graph(whole, ends.array(), borders.array()), starts
