@@ -28,8 +28,9 @@ IMAGES = Path(__file__).resolve().parent.parent / "images"
 DECIBELS = np.arange(25.0, 41.0)
 
 
-def psnr(a, b):
-    return 10 * np.log10(255**2 / max(np.mean((a.astype(float) - b.reshape(a.shape)) ** 2), 1e-5))
+def psnr(original, decoded):
+    errors = np.atleast_3d(original).astype(float) - np.atleast_3d(decoded)
+    return 10 * np.log10(255**2 / max(np.mean(errors**2), 1e-5))
 
 
 def posterise(image, colors):
@@ -42,7 +43,8 @@ def jxl(image):
 
 
 def avif(image, quality):
-    return imagecodecs.avif_encode(image, quality, speed=6, pixelformat="yuv444" if image.ndim == 3 else None)
+    rgb = image if image.ndim == 3 else np.dstack([image] * 3)  # imagecodecs ignores the quality for grey
+    return imagecodecs.avif_encode(rgb, quality, speed=6, pixelformat="yuv444")
 
 
 PEERS = {
