@@ -6,7 +6,7 @@ from math import log2
 import numpy as np
 
 from codec.stage import Stage
-from imgclust.display import display_window
+from imgclust.display import Window, display_window
 
 EVERY_STAGE = 64  # up to this many colours
 PER_DOUBLING = 4  # after that
@@ -17,14 +17,19 @@ def is_shown(colors: int) -> bool:
     return colors <= EVERY_STAGE or colors == round(2 ** (round(PER_DOUBLING * log2(colors)) / PER_DOUBLING))
 
 
+def screen_window(last: Stage) -> Window | None:
+    """The display window of a 16-bit picture. 8-bit pictures are shown as they are."""
+    if last.palette.dtype == np.uint8:
+        return None
+    samples = np.atleast_3d(last.image)
+    return display_window(samples[..., :3], rgb=True) if samples.shape[2] >= 3 else display_window(samples[..., 0])
+
+
 def screen_colors(last: Stage, inverted: bool = False) -> Callable[[np.ndarray], np.ndarray]:
     """A function from a stage's palette to rows of 8-bit RGBA. 16-bit values all go through `last`'s display window."""
     channels, dtype = last.palette.shape[1], last.palette.dtype
     tones = 3 if channels >= 3 else 1
-    window = None
-    if dtype != np.uint8:
-        samples = np.atleast_3d(last.image)
-        window = display_window(samples[..., :3], rgb=True) if tones == 3 else display_window(samples[..., 0])
+    window = screen_window(last)
 
     def convert(palette: np.ndarray) -> np.ndarray:
         rgba = np.full((len(palette), 4), 255, np.uint8)

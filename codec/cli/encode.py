@@ -24,20 +24,29 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help="images, folders of them, or - for standard input")
     add("-o", "--output", metavar="FILE|DIR|-", help="where to write (default: NAME.turt beside each input)")
+    add_quality_options(parser)
+    add("--strip", action="store_true", help="leave out the colour profile and pixel size")
+    return run(parser, _body, argv)
+
+
+def add_quality_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--colors", type=positive_int, metavar="K", help="stop at K colours")
     add("--psnr", type=positive_float, metavar="DB", help="stop once the decoded picture reaches this PSNR")
     add("--max-bytes", type=positive_int, metavar="N", help="stop before the stream passes N bytes")
     add("--lossless", action="store_true", help="go on until the picture is exact")
     add("--simplify", type=float, metavar="S", help="smooth boundaries to save bytes: 0 to 10, where 1 is automatic")
-    add("--strip", action="store_true", help="leave out the colour profile and pixel size")
-    return run(parser, _body, argv)
 
 
-def _body(args: argparse.Namespace) -> int:
+def check_quality_options(args: argparse.Namespace) -> None:
     if args.simplify is not None and not 0 <= args.simplify <= 10:
         raise UsageError("--simplify must be from 0 to 10")
     if args.lossless and (args.psnr or args.simplify):
         raise UsageError("--lossless cannot be combined with --psnr or --simplify")
+
+
+def _body(args: argparse.Namespace) -> int:
+    check_quality_options(args)
     from codec.cli.encode_jobs import encode_all
 
     return encode_all(args)

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from codec.cli.pipes import binary_outputs, check_input, is_pipe, open_input
 from codec.encoder import Encoded, encode_with_report
 from codec.samples import storable
@@ -27,7 +29,17 @@ def encode_all(args: Namespace) -> int:
 
 
 def _encode_one(job: Job, staging: Staging, args: Namespace) -> Result:
-    scan = replace(_read(job.source, args), padding=None)  # padding is stored like any other value
+    _, read, made = encode_source(job.source, args)
+    with staging.open(job.outputs[0]) as file:
+        file.write(made.data)
+    facts = {"bytes": len(made.data), "colors": made.colors, "exact": made.exact}
+    summary = f"{read} -> {job.outputs[0]}, {len(made.data):,} bytes, {describe_quality(made, args)}"
+    return Result(summary, facts | {"psnr": None if made.exact else made.psnr})
+
+
+def encode_source(source: Source, args: Namespace) -> tuple[np.ndarray, str, Encoded]:
+    """Read and encode an image as the options ask. Returns its pixels as stored, what was read, and the stream."""
+    scan = replace(_read(source, args), padding=None)  # padding is stored like any other value
     if "Z" in scan.axes:
         raise ValueError(f"it is a volume of {len(scan.pixels)} slices, and a stream holds one 2-D picture")
     stored = replace(scan, pixels=storable(scan.pixels))
@@ -35,13 +47,8 @@ def _encode_one(job: Job, staging: Staging, args: Namespace) -> Result:
     channels = scan.samples.shape[-1]
     if channels in (2, 4) and not (scan.alpha or made.exact):
         raise ValueError(f"the last of its {channels} channels would be posterised as opacity; use --lossless")
-    with staging.open(job.outputs[0]) as file:
-        file.write(made.data)
-
     read = describe(scan) + (f", stored as {stored.pixels.dtype}" if stored.pixels.dtype != scan.pixels.dtype else "")
-    facts = {"bytes": len(made.data), "colors": made.colors, "exact": made.exact}
-    summary = f"{read} -> {job.outputs[0]}, {len(made.data):,} bytes, {_quality(made, args)}"
-    return Result(summary, facts | {"psnr": None if made.exact else made.psnr})
+    return stored.pixels, read, made
 
 
 def _read(source: Source, args: Namespace) -> Scan:
@@ -57,7 +64,7 @@ def _read(source: Source, args: Namespace) -> Scan:
             raise ValueError(str(error).removeprefix(f"{path}: ")) from error
 
 
-def _quality(made: Encoded, args: Namespace) -> str:
+def describe_quality(made: Encoded, args: Namespace) -> str:
     colors = f"{made.colors:,} colour{'s' * (made.colors > 1)}"
     if made.exact:
         return f"{colors}, exact"

@@ -1,0 +1,72 @@
+"""What the `viewer` command does with its input."""
+
+import webbrowser
+from argparse import Namespace
+
+from codec.cli.pipes import binary_outputs, check_input, is_pipe, open_input
+from codec.decoder import Decoder
+from codec.samples import storable
+from codec.viewer.page import write_page
+from imgclust.cli import console
+from imgclust.cli.batch import Job, Result, run_jobs
+from imgclust.cli.command import UsageError
+from imgclust.cli.inputs import Source, find_images
+from imgclust.cli.staging import Staging
+
+SUFFIX = ".viewer.html"
+
+
+def view(args: Namespace) -> int:
+    source = Source.of(args.input)
+    if source.path.is_dir():  # a Zarr store, or a folder with one image
+        source, *others = find_images([args.input], args)
+        if others:
+            raise UsageError(f"{args.input} holds {1 + len(others)} images; name one")
+    check_input([source])
+    if not _is_stream(source):
+        if args.original:
+            raise UsageError(f"--original goes with a stream, and {args.input} is not one")
+    elif args.colors or args.psnr or args.max_bytes or args.lossless or args.simplify is not None:
+        raise UsageError(f"{args.input} is already a stream, so the options for encoding do not apply")
+
+    # Without -o the page is not listed as an output, so that one left by the same command is simply opened again.
+    outputs = tuple(binary_outputs([source], SUFFIX, args)) if args.output else ()
+    status = run_jobs(_write_one, [Job(source, outputs)], args, also_read=filter(None, [args.original]))
+    if not status and not outputs and not webbrowser.open(source.output(SUFFIX).resolve().as_uri()):
+        console.say(f"viewer: found no browser; open {source.output(SUFFIX)} in one")
+    return status
+
+
+def _is_stream(source: Source) -> bool:
+    if is_pipe(source) or source.path.suffix.lower() == ".turt":
+        return True
+    if not source.path.is_file():
+        return False
+    with source.path.open("rb") as file:
+        return file.read(4) == b"TURT"
+
+
+def _write_one(job: Job, staging: Staging, args: Namespace) -> Result:
+    source, output = job.source, job.outputs[0] if job.outputs else job.source.output(SUFFIX)
+    if _is_stream(source):
+        with open_input(source) as file:
+            data = file.read()
+        original = storable(Source.of(args.original).read(args).pixels) if args.original else None
+        read = quality = ""
+    else:
+        from codec.cli.encode_jobs import describe_quality, encode_source
+
+        original, read, made = encode_source(source, args)
+        data, read, quality = made.data, f"{read}, ", describe_quality(made, args)
+
+    decoder = Decoder(args.max_pixels)
+    decoder.feed(data)
+    last = decoder.stage or decoder.close()  # with no stage, that raises
+    with staging.open(output) as page:
+        write_page(page, source.name if is_pipe(source) else source.path.name, data, decoder, original)
+
+    quality = quality or f"{last.colors:,} colour{'s' * (last.colors > 1)}" + ", exact" * last.exact
+    cut = " (the stream is cut short)" * (not decoder.finished)
+    holds = ", which also holds the original" * (original is not None and not last.exact)
+    facts = {"bytes": last.nbytes, "colors": last.colors, "exact": last.exact, "truncated": not decoder.finished}
+    return Result(f"{read}{last.nbytes:,} bytes, {quality}{cut} -> {output}{holds}", facts)

@@ -1,0 +1,72 @@
+// PSNR against bytes, or colours against bytes where there is no original.
+import { $, clamp, clearPlot, grouped, theme, watcher } from "./dom.js";
+import { onUpdate, state } from "./state.js";
+import { about, stageBytes, stagePsnr } from "./stream.js";
+
+const EDGE = { left: 38, right: 8, top: 8, bottom: 20 };
+const curveChanged = watcher();
+let chunkEnds; // the stages at which a download can stand
+
+const plotted = (colors) => (about.errors ? stagePsnr[colors] : Math.log2(colors));
+const shortly = new Intl.NumberFormat("en", { notation: "compact" }).format;
+const byteShare = (bytes) => bytes / about.bytes;
+
+// The smallest of 1, 2, 5, 10, 20 and so on that covers `range` in four steps.
+function tickFor(range) {
+	for (let scale = 1; ; scale *= 10) {
+		for (const step of [scale, 2 * scale, 5 * scale]) if (4 * step >= range) return step;
+	}
+}
+
+// The stage nearest to the pointer.
+export function curveStageAt({ offsetX, target }) {
+	const share = (offsetX - EDGE.left) / (target.clientWidth - EDGE.left - EDGE.right);
+	const miss = (colors) => Math.abs(byteShare(stageBytes[colors]) - share);
+	return chunkEnds?.reduce((a, b) => (miss(b) < miss(a) ? b : a)) ?? state.colors;
+}
+
+function drawCurve() {
+	const { context, width, height } = clearPlot($("curve")), bottom = height - EDGE.bottom, right = width - EDGE.right;
+	const heights = chunkEnds.map(plotted).filter(Number.isFinite);
+	const least = heights[0] ?? 0, most = heights.reduce((a, b) => Math.max(a, b), least + 1);
+	const tick = tickFor(most - least), exact = plotted(about.colors) === Infinity; // that gets a line of its own
+	const low = tick * Math.floor(least / tick), high = tick * (Math.ceil(most / tick) + exact);
+	const xOf = (bytes) => EDGE.left + (right - EDGE.left) * byteShare(bytes);
+	const yOf = (value) => bottom - (bottom - EDGE.top) * clamp((value - low) / (high - low), 0, 1);
+
+	Object.assign(context, { font: `11px ${getComputedStyle(document.body).fontFamily}`, textAlign: "right", textBaseline: "middle" });
+	const rule = (label, x, y, box) => {
+		Object.assign(context, { fillStyle: theme("line") }).fillRect(...box.map(Math.round));
+		Object.assign(context, { fillStyle: theme("muted") }).fillText(label, x, y);
+	};
+	for (let value = low; value <= high; value += tick) {
+		const label = exact && value === high ? "exact" : about.errors ? grouped(value) : shortly(2 ** value);
+		rule(label, EDGE.left - 7, yOf(value), [EDGE.left, yOf(value), right - EDGE.left, 1]);
+	}
+	context.textAlign = "center";
+	for (let bytes = 0; bytes <= about.bytes; bytes += tickFor(about.bytes)) {
+		rule(shortly(bytes), Math.min(xOf(bytes), width - 14), height - 7, [xOf(bytes), EDGE.top, 1, bottom - EDGE.top]);
+	}
+
+	const point = (colors) => [xOf(stageBytes[colors]), yOf(plotted(colors))];
+	const stroke = (stages, strokeStyle) => {
+		context.beginPath();
+		for (const colors of stages) context.lineTo(...point(colors));
+		Object.assign(context, { strokeStyle, lineWidth: 2, lineJoin: "round" }).stroke();
+	};
+	const [x, y] = point(state.colors);
+	stroke(chunkEnds, "#5c6674");
+	stroke([...chunkEnds.filter((colors) => colors < state.colors), state.colors], theme("accent"));
+	context.lineTo(x, bottom);
+	context.lineTo(xOf(stageBytes[1]), bottom);
+	Object.assign(context, { fillStyle: `${theme("accent")}22` }).fill();
+	context.beginPath();
+	context.arc(x, y, 4, 0, 2 * Math.PI);
+	Object.assign(context, { fillStyle: "#fff" }).fill();
+}
+
+onUpdate(() => {
+	if (!state.loaded || !curveChanged(state.colors, state.view.width, state.view.height)) return;
+	chunkEnds ??= [...stageBytes.keys()].filter((colors) => colors && stageBytes[colors] !== stageBytes[colors + 1]);
+	drawCurve();
+});

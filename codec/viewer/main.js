@@ -1,0 +1,127 @@
+// The figures, the tools and the keys, and starting it all.
+import { climbTree, crossTree, startColors } from "./colors.js";
+import { curveStageAt } from "./curve.js";
+import { $, grouped, setText } from "./dom.js";
+import { goTo, nextSpeed, startPlayer, togglePlay } from "./player.js";
+import { onUpdate, state, update } from "./state.js";
+import { about, decoder, firstChild, loadOriginal, loadStream, stageBytes, stagePsnr } from "./stream.js";
+import "./turtle.js";
+import { moveWipe, pan, startView, zoomStep, zoomTo, zoomToFit } from "./view.js";
+
+const PAN_STEP = 80; // CSS pixels
+const PROGRESS = 150; // ms between the stages shown while decoding
+let unpacking;
+
+const togglePaths = () => update({ paths: !state.paths, walking: false });
+const toggleWalk = () => update({ walking: !state.walking, playing: false });
+
+function toggleCompare() {
+	if ($("compare").disabled) return;
+	update({ comparing: !state.comparing });
+	unpacking ??= loadOriginal().then((original) => update({ original }), fail);
+}
+
+function fail(error) {
+	setText("status", `This page cannot be shown: ${error.message}`);
+}
+
+const ARROWS = { ArrowRight: [1, 0], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowUp: [0, -1] };
+const KEYS = {
+	PageDown: () => goTo(state.colors >> 1),
+	PageUp: () => goTo(2 * state.colors),
+	Home: () => goTo(1),
+	End: () => goTo(about.colors),
+	Escape: () => {
+		update({ pinned: 0, pointed: 0 });
+		$("tree").blur();
+	},
+	" ": togglePlay,
+	b: nextSpeed,
+	"+": () => zoomStep(1),
+	"=": () => zoomStep(1),
+	"-": () => zoomStep(-1),
+	0: zoomToFit,
+	1: () => zoomTo(1),
+	p: togglePaths,
+	t: toggleWalk,
+	o: toggleCompare,
+	"[": () => moveWipe(state.wipe - 0.05),
+	"]": () => moveWipe(state.wipe + 0.05),
+	c: () => $("tree").focus(),
+	"?": () => $("help").showModal(),
+};
+
+// What a key does, which for some depends on the control that has the focus.
+function actionFor({ key, shiftKey, target }) {
+	if (ARROWS[key]) {
+		const [right, down] = ARROWS[key], step = -PAN_STEP * devicePixelRatio;
+		if (shiftKey) return () => pan(right * step, down * step);
+		if (target.id === "tree") return () => (right ? crossTree(right) : climbTree(down));
+		if (target.id === "wipe") return () => moveWipe(state.wipe + 0.02 * (right - down));
+		return (right || target.id === "slider") && (() => goTo(state.colors + right - down));
+	}
+	if (key === "Enter" && target.id === "tree") return firstChild[state.pinned] && (() => goTo(firstChild[state.pinned] / 2 + 1));
+	if (key === " " && target.matches("button:focus-visible, select")) return null;
+	return KEYS[key.length > 1 ? key : key.toLowerCase()];
+}
+
+function startControls() {
+	startView();
+	startColors();
+	startPlayer();
+	for (const [id, action] of Object.entries({ paths: togglePaths, walk: toggleWalk, compare: toggleCompare, keys: KEYS["?"] })) {
+		$(id).onclick = action;
+	}
+	// A clicked button gives the keys back, so that space plays.
+	addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
+	$("curve").onpointerdown = $("curve").onpointermove = (event) => event.buttons === 1 && goTo(curveStageAt(event));
+	addEventListener("keydown", (event) => {
+		const plain = !(event.ctrlKey || event.metaKey || event.altKey) || event.getModifierState("AltGraph");
+		const action = plain && !$("help").open && actionFor(event);
+		if (!action) return;
+		event.preventDefault();
+		action();
+	});
+}
+
+onUpdate(() => {
+	const { colors, loaded } = state, { width, height } = decoder.header, bytes = stageBytes[colors], psnr = stagePsnr[colors];
+	const rate = `${Number(((8 * bytes) / (width * height)).toPrecision(2))}`;
+	setText("colors", grouped(colors));
+	setText("colors-note", `of ${grouped(about.colors)}`);
+	setText("bytes", grouped(bytes));
+	setText("bytes-note", `of ${grouped(about.bytes)}`);
+	setText("quality", !about.errors ? rate : !loaded ? "\u2026" : psnr === Infinity ? "exact" : `${psnr.toFixed(1)} dB`);
+	setText("quality-note", about.errors ? `${rate} bits/pixel` : "bits/pixel");
+	$("picture").ariaLabel = `${about.name} in ${grouped(colors)} colours`;
+	$("paths").ariaPressed = state.paths;
+	$("walk").ariaPressed = state.walking;
+	$("compare").ariaPressed = state.comparing;
+	$("compare").disabled = !(about.errors && loaded);
+	document.body.ariaBusy = !loaded;
+});
+
+async function startViewer() {
+	document.title = `${about.name} \u2013 imgclust viewer`;
+	setText("name", about.name);
+	setText("details", about.details.join(" \u00b7 "));
+	setText("quality-name", about.errors ? "PSNR" : "Rate");
+	setText("curve-name", about.errors ? "PSNR against bytes" : "Colours against bytes");
+	if (!about.errors) $("compare").title = "Give the viewer an image, or a stream with --original, to compare with it";
+
+	// The picture keeps up with the decoder until someone picks a stage.
+	let latest = 0;
+	const catchUp = () => update({ colors: state.colors === state.decoded && !state.playing ? latest : state.colors, decoded: latest });
+	const progress = setInterval(catchUp, PROGRESS);
+	await loadStream((colors) => {
+		latest = colors;
+		if (colors > 1) return;
+		catchUp();
+		startControls();
+	}).finally(() => clearInterval(progress));
+	catchUp();
+	update({ loaded: true });
+	setText("status", "");
+}
+
+startViewer().catch(fail);

@@ -1,0 +1,33 @@
+// What the page shows. Every change goes through `update`, and the parts redraw once a frame.
+export const state = {
+	colors: 0, // the stage shown
+	decoded: 0, // the last stage decoded
+	loaded: false,
+	playing: false,
+	paths: false,
+	walking: false,
+	comparing: false,
+	original: null, // a source for the picture, once it is unpacked
+	wipe: 0.5, // as a share of the viewport's width
+	pointed: 0, // the node under the pointer in the tree or palette
+	pinned: 0, // the node chosen there by click or key
+	probe: null, // the pointer's place in the viewport
+	view: null, // {width, height, scale, x, y} in device pixels; x and y place the picture's corner
+};
+
+const parts = [];
+let scheduled = false;
+
+export function onUpdate(draw) {
+	parts.push(draw);
+}
+
+export function update(changes) {
+	Object.assign(state, changes);
+	if (scheduled) return;
+	scheduled = true;
+	requestAnimationFrame(() => {
+		scheduled = false;
+		if (state.view) for (const draw of parts) draw();
+	});
+}

@@ -1,0 +1,282 @@
+"""The `viewer` command, and its page in Chromium."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import webbrowser
+from base64 import b64decode
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import codec
+from codec import growth
+from codec.cli import viewer
+from codec.screen import screen_colors
+from imgclust import Scan
+from imgclust.io import write_image
+from tests.codec.pictures import blobs, psnr
+
+ROOT = Path(codec.__file__).parent.parent
+IMAGE = blobs(0)
+
+
+@pytest.fixture(autouse=True)
+def opened(tmp_path, monkeypatch):
+    """The addresses that the command has opened. Tests run in a folder with a.png and a.turt."""
+    monkeypatch.chdir(tmp_path)
+    write_image("a.png", IMAGE)
+    Path("a.turt").write_bytes(codec.encode(IMAGE, colors=20))
+    addresses = []
+    monkeypatch.setattr(webbrowser, "open", lambda address: not addresses.append(address))
+    return addresses
+
+
+@pytest.fixture
+def stages():
+    return list(codec.stages(Path("a.turt").read_bytes()))
+
+
+def run(line):
+    try:
+        return viewer.main(line.split())
+    except SystemExit as stop:
+        return stop.code
+
+
+def test_the_page_is_opened_unless_it_is_named(opened, capsys):
+    assert run("a.turt -o page.html") == 0 and opened == []
+    assert run("a.turt") == run("a.turt") == 0
+    assert opened == [Path("a.viewer.html").resolve().as_uri()] * 2
+    assert Path("a.viewer.html").read_bytes() == Path("page.html").read_bytes()
+    assert run("a.png --colors 5") == run("a.png -o page.html") == run("a.png -f -o a.png") == 1 and len(opened) == 2
+    assert capsys.readouterr().err.count("use --force") == 2
+    assert run("a.png --colors 5 --force --json") == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out)["colors"] == 5 and "also holds the original" in err
+
+
+@pytest.mark.parametrize("name", ["bad.turt", "bad.png"])
+@pytest.mark.parametrize("content", [None, b"", b"TURT\1", b"some text", "flipped"])
+def test_bad_input_gets_one_line_and_leaves_nothing(name, content, opened, capsys):
+    if content == "flipped":
+        content = Path("a.turt").read_bytes()[:-9] + bytes(9)
+    if content is not None:
+        Path(name).write_bytes(content)
+    before = set(os.listdir())
+    assert run(name) == 1
+    (line,) = (line for line in capsys.readouterr().err.splitlines() if "compiling" not in line)
+    assert name in line and "unexpected" not in line
+    assert set(os.listdir()) == before and opened == []
+
+
+def test_options_that_do_not_fit(capsys):
+    write_image("small.png", IMAGE[1:])
+    assert run("a.turt --colors 3") == run("a.png --original a.png") == run("a.png --lossless --psnr 30") == 2
+    assert run("a.turt --original small.png") == run("a.turt --original a.png -f -o a.png") == 1
+    assert "(39, 61, 3)" in capsys.readouterr().err and not Path("a.viewer.html").exists()
+
+
+def test_the_script_reads_a_pipe():
+    command = [sys.executable, ROOT / "scripts" / "viewer.py", "-", "-o", "-"]
+    page = subprocess.check_output(command, input=Path("a.turt").read_bytes())
+    assert page.startswith(b"<!doctype html>") and b'"name": "stdin"' in page
+
+
+def show(page, *arguments):
+    assert viewer.main([*arguments, "-q", "-o", "page.html"]) == 0
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(address := Path("page.html").resolve().as_uri())
+    page.wait_for_selector("body[aria-busy=false]")
+    assert requests == [address]
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+    settle(page)
+
+
+def settle(page):
+    page.evaluate("async () => { for (let i = 0; i < 3; i++) await new Promise(requestAnimationFrame) }")
+
+
+def text(page, name):
+    return page.locator(f"#{name}").text_content()
+
+
+def canvas(page, name="picture"):
+    address = page.locator(f"#{name}").evaluate("(canvas) => canvas.toDataURL()")
+    return np.asarray(Image.open(io.BytesIO(b64decode(address.split(",")[1]))))
+
+
+def corner(page):
+    """Where the picture starts in the viewport, and the side of its pixels."""
+    left, top = page.locator("#checks").evaluate("(box) => [box.offsetLeft, box.offsetTop]")
+    return left, top, int(text(page, "zoom")[:-1]) // 100
+
+
+def picture(page, shape=IMAGE.shape):
+    """What is drawn, having checked that each of its pixels is one solid square."""
+    left, top, side = corner(page)
+    drawn = canvas(page)[top : top + side * shape[0], left : left + side * shape[1]]
+    assert np.array_equal(drawn, drawn[::side, ::side].repeat(side, 0).repeat(side, 1))
+    return drawn[::side, ::side]
+
+
+def test_stepping_through_the_stages(page, stages):
+    show(page, "a.turt")
+    page.locator("#slider").fill("6")
+    for key, colors in (
+        ("ArrowRight", 7),
+        ("Home", 1),
+        ("End", 20),
+        ("ArrowLeft", 19),
+        ("PageDown", 9),
+        ("PageUp", 18),
+    ):
+        press(page, key)
+        stage = stages[colors - 1]
+        assert (text(page, "colors"), text(page, "bytes")) == (f"{colors}", f"{stage.nbytes:,}")
+        assert np.array_equal(picture(page)[..., :3], stage.image)
+    for plot in ("palette", "tree"):
+        assert set(map(tuple, stage.palette)) <= set(map(tuple, canvas(page, plot)[..., :3].reshape(-1, 3)))
+    assert page.locator("#compare").is_disabled()
+
+
+def test_play_follows_the_bandwidth(page, stages):
+    page.clock.install()
+    show(page, "a.turt")
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 600)
+    page.select_option("#speed", "2400")
+    page.click("#play")
+    page.clock.run_for(1000)
+    arrived = [max(stage.colors for stage in stages if stage.nbytes <= stages[0].nbytes + n) for n in (280, 300)]
+    assert arrived[0] <= int(text(page, "colors")) <= arrived[1] < 20
+    while page.input_value("#speed") != "0":
+        page.keyboard.press("b")
+    page.clock.run_for(8000)
+    assert text(page, "colors") == "20" and page.get_attribute("#play", "aria-pressed") == "false"
+
+
+def test_zoom_and_pan(page, stages):
+    show(page, "a.turt")
+    press(page, "1", "+", "+", "+", "-")
+    assert text(page, "zoom") == "400%" and np.array_equal(picture(page)[..., :3], stages[-1].image)
+    press(page, "+", "+", "+")
+    before = canvas(page)
+    press(page, "Shift+ArrowRight")
+    assert np.array_equal(canvas(page)[:, :-80], before[:, 80:])
+    page.mouse.move(200, 300)
+    page.mouse.down()
+    page.mouse.move(280, 300)
+    page.mouse.up()
+    settle(page)
+    assert np.array_equal(canvas(page), before)
+    pointed = text(page, "probe")
+    page.mouse.wheel(0, -300)
+    page.locator("#zoom", has_text="6400%").wait_for()
+    assert text(page, "probe") == pointed != ""
+
+
+def test_a_large_picture_is_averaged_to_fit(page):
+    write_image("fine.png", (np.indices((1500, 2000)).sum(0) % 2 * 200).astype(np.uint8))
+    show(page, "fine.png")
+    page.wait_for_function(
+        "() => picture.getContext('2d').getImageData(200, 250, 99, 1).data.every((v, i) => i % 4 || v > 60 && v < 140)"
+    )
+
+
+def test_choosing_a_colour_lights_its_pixels(page, stages):
+    show(page, "a.turt")
+
+    def lit():
+        return (picture(page)[..., :3] == stages[-1].image).all(-1)
+
+    press(page, "c", "ArrowDown")
+    assert np.array_equal(lit(), stages[1].labels == 0)
+    press(page, "ArrowRight")
+    assert np.array_equal(lit(), stages[1].labels == 1) and f"{lit().sum():,} px" in text(page, "chosen")
+    press(page, "Escape")
+    assert lit().all()
+    box = page.locator("#tree").bounding_box()
+    page.mouse.move(box["x"] + 1, box["y"] + box["height"] - 2)
+    settle(page)
+    assert np.array_equal(lit(), stages[-1].labels == 0)
+
+
+def test_the_paths_are_the_stages_own(page, monkeypatch):
+    monkeypatch.setattr(growth, "BAND_PIXELS", 500)
+    Path("b.turt").write_bytes(data := codec.encode(blobs(1, noise=0.1), colors=5))
+    show(page, "b.turt")
+    press(page, "Home", "p")
+    for stage in list(codec.stages(data))[1:]:
+        press(page, "ArrowRight")
+        moves = "".join(path[2] for path in stage.paths)
+        page.locator("#moves", has_text=f"{len(stage.paths):,} paths, {len(moves):,} moves").wait_for()
+        left, top, side = corner(page)
+        sides = np.select([stage.labels == stage.parents[-1], stage.labels == stage.colors - 1], [2, 3])
+        inked = canvas(page, "trail")[top:, left:, 3] > 0
+        assert np.array_equal(inked[side // 2 :: side, side::side][:40, :60], sides[:, 1:] ^ sides[:, :-1] == 1)
+        assert np.array_equal(inked[side::side, side // 2 :: side][:39, :61], sides[1:] ^ sides[:-1] == 1)
+
+    page.keyboard.press("t")
+    walking = "() => !turtle.hasAttribute('hidden') && moves.textContent.match(/([RDLU]{20}) +([\\d,]+) of/)"
+    _, recent, count = page.wait_for_function(walking).json_value()
+    assert moves[: int(count.replace(",", ""))].endswith(recent)
+
+
+@pytest.mark.parametrize("arguments", [["a.turt", "--original", "a.png"], ["a.png", "--lossless"]])
+def test_comparing_with_the_original(page, stages, arguments):
+    if "--lossless" in arguments:
+        stages = list(codec.stages(codec.encode(IMAGE, lossless=True)))
+    show(page, *arguments)
+    assert text(page, "quality") == ("exact" if stages[-1].exact else f"{psnr(IMAGE, stages[-1].image):.1f} dB")
+    for key, colors in (("Home", 1), ("PageUp", 2), ("PageUp", 4), ("PageUp", 8), ("ArrowRight", 9)):
+        press(page, key)
+        assert text(page, "quality") == f"{psnr(IMAGE, stages[colors - 1].image):.1f} dB"
+    press(page, "o")
+    page.locator("#wipe").wait_for()
+    press(page, *"[" * 10)
+    assert np.array_equal(picture(page)[..., :3], IMAGE)
+    page.locator("#wipe i").hover(position={"x": 20, "y": 14})
+    page.mouse.down()
+    page.mouse.move(899, 300)
+    settle(page)
+    assert np.array_equal(picture(page)[..., :3], stages[8].image)
+
+
+@pytest.mark.parametrize(
+    ("channels", "dtype", "inverted"), [(1, np.int16, True), (3, np.uint16, False), (2, np.uint8, False)]
+)
+def test_deep_and_clear_pictures_look_as_in_the_exports(page, channels, dtype, inverted):
+    image = blobs(2, channels=channels, dtype=dtype) // 16
+    if channels == 2:
+        image[..., 1] = 255 * (image[..., 1] > 7)
+    Path("b.turt").write_bytes(data := codec.encode(Scan(image, "YXC"[: image.ndim], inverted=inverted), lossless=True))
+    *_, last = codec.stages(data)
+    show(page, "b.turt")
+    expected, drawn = screen_colors(last, inverted)(last.palette)[last.labels], picture(page)
+    assert np.array_equal(drawn[..., 3], expected[..., 3])
+    assert np.abs(drawn - expected.astype(int))[expected[..., 3] > 0].max() <= 1
+
+
+def test_a_cut_stream_shows_what_there_is(page, stages):
+    Path("cut.turt").write_bytes(Path("a.turt").read_bytes()[: stages[0].nbytes + 1])
+    show(page, "cut.turt")
+    press(page, "ArrowRight", "p", "t", " ", "c", "ArrowDown", "ArrowLeft", "Escape")
+    assert "cut short of its 20 colours" in text(page, "details")
+    assert np.array_equal(picture(page)[..., :3], stages[0].image)
+
+
+def test_names_stay_text(page):
+    name, unit = "<!--<script>&amp;<img src=x onerror=alert(1)>\"'$&\u00e9.turt", "</script><b>"
+    Path(name).write_bytes(codec.encode(Scan(IMAGE, "YXC", (1.0, 1.0), unit), colors=2))
+    show(page, name)
+    assert text(page, "name") == name and page.title().startswith(name) and text(page, "details").endswith(unit)
+    assert page.locator("img, b").count() == 0
