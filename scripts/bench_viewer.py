@@ -15,7 +15,7 @@ from codec.viewer.page import write_page
 
 ROOT = Path(__file__).parent.parent
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-# The times between frames, which is what a user feels.
+# The times between frames, which is what a user feels. 17 ms is the least.
 WATCH = """window.gaps = [];
 requestAnimationFrame(function tick(now, last = now) {
     gaps.push(now - last);

@@ -36,7 +36,9 @@ function nodeAbove(leaf, depth) {
 	return node;
 }
 
-const hexOf = (rgba) => `#${[0, 8, 16, 24].map((shift) => ((rgba >> shift) & 255).toString(16).padStart(2, "0")).join("")}`;
+function hexOf(rgba) {
+	return `#${[0, 8, 16, 24].map((shift) => ((rgba >> shift) & 255).toString(16).padStart(2, "0")).join("")}`;
+}
 
 function describeColor(node) {
 	const { channels, peak } = decoder.header;
@@ -59,21 +61,27 @@ function drawCell(context, node, [x, y, width, height]) {
 
 function outline(context, [x, y, width, height], style) {
 	for (const [lineWidth, strokeStyle] of [[4, theme("panel")], [2, style]]) {
-		Object.assign(context, { lineWidth, strokeStyle }).strokeRect(x + 1, y + 1, Math.max(width - 3, 1), Math.max(height - 3, 1));
+		Object.assign(context, { lineWidth, strokeStyle });
+		context.strokeRect(x + 1, y + 1, Math.max(width - 3, 1), Math.max(height - 3, 1));
 	}
 }
 
 function drawTree(marked) {
-	const { context, width, height } = clearPlot($("tree")), { colors } = state, unit = width / colors, step = height / treeRows;
-	const box = (node, toBottom) => [firstLeaf[node] * unit, nodeDepth[node] * step, leafCount[node] * unit, toBottom ? height - nodeDepth[node] * step : step];
+	const { context, width, height } = clearPlot($("tree")), { colors } = state;
+	const unit = width / colors, step = height / treeRows;
+	const box = (node, toBottom) => {
+		const top = nodeDepth[node] * step;
+		return [firstLeaf[node] * unit, top, leafCount[node] * unit, toBottom ? height - top : step];
+	};
 	const draw = (node) => {
 		const last = isLeaf(node, colors) || leafCount[node] * unit < 1.5; // a branch too thin to see is one bar
 		drawCell(context, node, box(node, last));
 		if (!last) [firstChild[node], firstChild[node] + 1].forEach(draw);
 	};
 	draw(1);
+	const justSplit = colors < about.colors && decoder.tree.parent[2 * colors - 1];
 	if (marked) outline(context, box(marked, true), "#fff");
-	else if (colors > 1 && colors < about.colors) outline(context, box(decoder.tree.parent[2 * colors - 1], true), theme("accent"));
+	else if (justSplit) outline(context, box(justSplit, true), theme("accent"));
 }
 
 function drawPalette(marked) {
@@ -90,11 +98,13 @@ function drawPalette(marked) {
 }
 
 function treeNodeAt({ offsetX, offsetY, target }) {
-	return nodeAbove((offsetX / target.clientWidth) * state.colors, Math.max(Math.floor((offsetY / target.clientHeight) * treeRows), 0));
+	const depth = Math.max(Math.floor((offsetY / target.clientHeight) * treeRows), 0);
+	return nodeAbove((offsetX / target.clientWidth) * state.colors, depth);
 }
 
 function swatchAt({ offsetX, offsetY }) {
-	const { across, size, every } = swatches, leaf = every * (Math.floor(offsetY / size) * across + Math.floor(offsetX / size));
+	const { across, size, every } = swatches;
+	const leaf = every * (Math.floor(offsetY / size) * across + Math.floor(offsetX / size));
 	return leaf < state.colors ? nodeAbove(leaf, Infinity) : 0;
 }
 
@@ -108,7 +118,8 @@ export function climbTree(direction) {
 // Move it to its neighbour on the left (-1) or right (1).
 export function crossTree(direction) {
 	layOut();
-	const node = ancestorAt(state.pinned, state.colors) || 1, leaf = firstLeaf[node] + (direction < 0 ? -1 : leafCount[node]);
+	const node = ancestorAt(state.pinned, state.colors) || 1;
+	const leaf = firstLeaf[node] + (direction < 0 ? -1 : leafCount[node]);
 	update({ pinned: nodeAbove(leaf, isLeaf(node, state.colors) ? Infinity : nodeDepth[node]), pointed: 0 });
 }
 
@@ -136,6 +147,7 @@ onUpdate(() => {
 	drawTree(marked);
 	drawPalette(marked);
 	if (!marked) return setText("chosen", "Point at a colour to light its pixels.");
-	const share = state.loaded && `${grouped(nodePixels[marked])} px`, split = firstChild[marked] && `split at stage ${grouped(firstChild[marked] / 2 + 1)}`;
+	const share = state.loaded && `${grouped(nodePixels[marked])} px`;
+	const split = firstChild[marked] && `split at stage ${grouped(firstChild[marked] / 2 + 1)}`;
 	setText("chosen", [describeColor(marked), share, split].filter(Boolean).join(" \u00b7 "));
 });

@@ -34,7 +34,8 @@ function drawCurve() {
 	const xOf = (bytes) => EDGE.left + (right - EDGE.left) * byteShare(bytes);
 	const yOf = (value) => bottom - (bottom - EDGE.top) * clamp((value - low) / (high - low), 0, 1);
 
-	Object.assign(context, { font: `11px ${getComputedStyle(document.body).fontFamily}`, textAlign: "right", textBaseline: "middle" });
+	const font = `11px ${getComputedStyle(document.body).fontFamily}`;
+	Object.assign(context, { font, textAlign: "right", textBaseline: "middle" });
 	const rule = (label, x, y, box) => {
 		Object.assign(context, { fillStyle: theme("line") }).fillRect(...box.map(Math.round));
 		Object.assign(context, { fillStyle: theme("muted") }).fillText(label, x, y);
@@ -51,7 +52,10 @@ function drawCurve() {
 	const point = (colors) => [xOf(stageBytes[colors]), yOf(plotted(colors))];
 	const stroke = (stages, strokeStyle) => {
 		context.beginPath();
-		for (const colors of stages) context.lineTo(...point(colors));
+		stages.map(point).forEach(([x, y], i, points) => { // in steps, as a download sees it
+			if (i) context.lineTo(x, points[i - 1][1]);
+			context.lineTo(x, y);
+		});
 		Object.assign(context, { strokeStyle, lineWidth: 2, lineJoin: "round" }).stroke();
 	};
 	const [x, y] = point(state.colors);

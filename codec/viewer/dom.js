@@ -2,6 +2,7 @@
 export const $ = (id) => document.getElementById(id);
 export const clamp = (x, low, high) => Math.min(Math.max(x, low), high);
 export const grouped = (n) => n.toLocaleString("en");
+export const counted = (n, noun) => `${grouped(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const theme = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 export const nextFrame = () => new Promise(requestAnimationFrame);
 

@@ -1,7 +1,7 @@
 // The figures, the tools and the keys, and starting it all.
 import { climbTree, crossTree, startColors } from "./colors.js";
 import { curveStageAt } from "./curve.js";
-import { $, grouped, setText } from "./dom.js";
+import { $, counted, grouped, setText } from "./dom.js";
 import { goTo, nextSpeed, startPlayer, togglePlay } from "./player.js";
 import { onUpdate, state, update } from "./state.js";
 import { about, decoder, firstChild, loadOriginal, loadStream, stageBytes, stagePsnr } from "./stream.js";
@@ -60,7 +60,8 @@ function actionFor({ key, shiftKey, target }) {
 		if (target.id === "wipe") return () => moveWipe(state.wipe + 0.02 * (right - down));
 		return (right || target.id === "slider") && (() => goTo(state.colors + right - down));
 	}
-	if (key === "Enter" && target.id === "tree") return firstChild[state.pinned] && (() => goTo(firstChild[state.pinned] / 2 + 1));
+	const child = firstChild[state.pinned];
+	if (key === "Enter" && target.id === "tree") return child && (() => goTo(child / 2 + 1));
 	if (key === " " && target.matches("button:focus-visible, select")) return null;
 	return KEYS[key.length > 1 ? key : key.toLowerCase()];
 }
@@ -69,9 +70,10 @@ function startControls() {
 	startView();
 	startColors();
 	startPlayer();
-	for (const [id, action] of Object.entries({ paths: togglePaths, walk: toggleWalk, compare: toggleCompare, keys: KEYS["?"] })) {
-		$(id).onclick = action;
-	}
+	$("paths").onclick = togglePaths;
+	$("walk").onclick = toggleWalk;
+	$("compare").onclick = toggleCompare;
+	$("keys").onclick = KEYS["?"];
 	// A clicked button gives the keys back, so that space plays.
 	addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
 	$("curve").onpointerdown = $("curve").onpointermove = (event) => event.buttons === 1 && goTo(curveStageAt(event));
@@ -85,7 +87,8 @@ function startControls() {
 }
 
 onUpdate(() => {
-	const { colors, loaded } = state, { width, height } = decoder.header, bytes = stageBytes[colors], psnr = stagePsnr[colors];
+	const { colors, loaded } = state, { width, height } = decoder.header;
+	const bytes = stageBytes[colors], psnr = stagePsnr[colors];
 	const rate = `${Number(((8 * bytes) / (width * height)).toPrecision(2))}`;
 	setText("colors", grouped(colors));
 	setText("colors-note", `of ${grouped(about.colors)}`);
@@ -93,7 +96,7 @@ onUpdate(() => {
 	setText("bytes-note", `of ${grouped(about.bytes)}`);
 	setText("quality", !about.errors ? rate : !loaded ? "\u2026" : psnr === Infinity ? "exact" : `${psnr.toFixed(1)} dB`);
 	setText("quality-note", about.errors ? `${rate} bits/pixel` : "bits/pixel");
-	$("picture").ariaLabel = `${about.name} in ${grouped(colors)} colours`;
+	$("picture").ariaLabel = `${about.name} in ${counted(colors, "colour")}`;
 	$("paths").ariaPressed = state.paths;
 	$("walk").ariaPressed = state.walking;
 	$("compare").ariaPressed = state.comparing;
@@ -107,11 +110,15 @@ async function startViewer() {
 	setText("details", about.details.join(" \u00b7 "));
 	setText("quality-name", about.errors ? "PSNR" : "Rate");
 	setText("curve-name", about.errors ? "PSNR against bytes" : "Colours against bytes");
+	document.body.classList.toggle("long-figures", about.bytes >= 1e5);
 	if (!about.errors) $("compare").title = "Give the viewer an image, or a stream with --original, to compare with it";
 
 	// The picture keeps up with the decoder until someone picks a stage.
 	let latest = 0;
-	const catchUp = () => update({ colors: state.colors === state.decoded && !state.playing ? latest : state.colors, decoded: latest });
+	const catchUp = () => {
+		if (state.colors === state.decoded && !state.playing) update({ colors: latest });
+		update({ decoded: latest });
+	};
 	const progress = setInterval(catchUp, PROGRESS);
 	await loadStream((colors) => {
 		latest = colors;

@@ -44,7 +44,8 @@ export function* tracePaths(colors) {
 	};
 	const search = (p, end, loops) => {
 		for (; p < end; p++) {
-			if ((cells[p] & 3) !== KEPT || !((cells[p - 1] | cells[p + 1] | cells[p - stride] | cells[p + stride]) & BORN)) continue;
+			if (side(p) !== KEPT) continue;
+			if (!((cells[p - 1] | cells[p + 1] | cells[p - stride] | cells[p + stride]) & BORN)) continue;
 			for (let heading = 0; heading < 4; heading++) {
 				const across = p + steps[(heading + 1) & 3];
 				if (side(across) !== BORN || cells[p] & (WALKED << heading)) continue;
@@ -53,7 +54,10 @@ export function* tracePaths(colors) {
 		}
 	};
 	for (const loops of [false, true]) { // paths with ends go first, so that none is entered in its middle
-		for (let p = 0; p < cells.length && length < edges; p += CELLS) yield search(p, Math.min(p + CELLS, cells.length), loops);
+		for (let p = 0; p < cells.length && length < edges; p += CELLS) {
+			search(p, Math.min(p + CELLS, cells.length), loops);
+			yield;
+		}
 	}
 	return { starts, headings };
 }

@@ -15,10 +15,12 @@ function stageColors() {
 	const lit = litNode();
 	if (!lit) return stageTable(state.colors, (node) => nodeRgba[node]);
 	const brightness = (rgba) => 0.3 * (rgba & 255) + 0.59 * ((rgba >> 8) & 255) + 0.11 * ((rgba >> 16) & 255);
-	const veil = brightness(nodeRgba[lit]) < 90 && nodeRgba[lit] >>> 24 > 127 ? 205 : 8, inside = new Uint8Array(2 * state.colors);
+	const veil = brightness(nodeRgba[lit]) < 90 && nodeRgba[lit] >>> 24 > 127 ? 205 : 8;
+	const inside = new Uint8Array(2 * state.colors);
 	return stageTable(state.colors, (node) => {
 		inside[node] = node === lit || inside[decoder.tree.parent[node]];
-		return inside[node] ? nodeRgba[node] : (255 << 24) | (0x010101 * Math.round(veil + 0.17 * brightness(nodeRgba[node])));
+		if (inside[node]) return nodeRgba[node];
+		return (255 << 24) | (0x010101 * Math.round(veil + 0.17 * brightness(nodeRgba[node])));
 	});
 }
 
@@ -46,15 +48,18 @@ function averageRow(pixels, at, { cells, start, table }, rows, columns, left, ri
 				weight += alpha;
 			}
 		}
-		pixels[at + x] = (red / weight) | ((green / weight) << 8) | ((blue / weight) << 16) | ((weight / taps / taps) << 24);
+		const rgb = (red / weight) | ((green / weight) << 8) | ((blue / weight) << 16);
+		pixels[at + x] = rgb | ((weight / taps / taps) << 24);
 	}
 }
 
 // Fill the buffer, yielding after each row.
 function* sample(pixels, { view, stage, original, wipe }, taps) {
 	const { left, top, right, bottom } = covered(view), { width, height } = decoder.header;
-	const columns = tapPlaces(view.width, view.x, view.scale, width, taps), rows = tapPlaces(view.height, view.y, view.scale, height, taps);
-	const middle = original ? clamp(Math.round(wipe * view.width), left, right) : right, fill = taps > 1 ? averageRow : copyRow;
+	const columns = tapPlaces(view.width, view.x, view.scale, width, taps);
+	const rows = tapPlaces(view.height, view.y, view.scale, height, taps);
+	const middle = original ? clamp(Math.round(wipe * view.width), left, right) : right;
+	const fill = taps > 1 ? averageRow : copyRow;
 	pixels.fill(0);
 	for (let y = top; y < bottom; y++) {
 		const at = y * view.width, some = rows.subarray(y * taps, (y + 1) * taps);
@@ -78,7 +83,8 @@ async function drawPicture() {
 		if (screenResized(view.width, view.height)) screenBuffer = pixelBuffer($("picture"), view.width, view.height);
 		if (recolored || !loaded) screenTable = stageColors();
 		const stage = { cells: decoder.plane, start: (y) => decoder.rowStart(y), table: screenTable };
-		const scene = { view, stage, original: state.comparing && state.original, wipe }, rough = taps === 1 || reframed || slow;
+		const scene = { view, stage, original: state.comparing && state.original, wipe };
+		const rough = taps === 1 || reframed || slow;
 		const overtaken = () => reframed || (rough && recolored);
 		recolored = reframed = false;
 		if (rough) {

@@ -1,5 +1,5 @@
 // Choosing the stage: by slider, by step, or by playing.
-import { $, clamp, grouped, nextFrame, setText } from "./dom.js";
+import { $, clamp, counted, grouped, nextFrame, setText } from "./dom.js";
 import { onUpdate, state, update } from "./state.js";
 import { about, stageBytes } from "./stream.js";
 
@@ -29,8 +29,10 @@ export async function togglePlay() {
 	if (state.playing) return update({ playing: false });
 	update({ playing: true, colors: state.colors >= state.decoded ? 1 : state.colors });
 	let notch = notchOf(state.colors), bytes = stageBytes[state.colors];
-	for (let before = await nextFrame(), now; (now = await nextFrame()) && state.playing && play === plays; before = now) {
-		const seconds = (now - before) / 1000;
+	for (let before = await nextFrame(); ; ) {
+		const now = await nextFrame(), seconds = (now - before) / 1000;
+		if (!state.playing || play !== plays) return;
+		before = now;
 		let colors;
 		if (bytesPerSecond()) {
 			colors = stageWithin((bytes += seconds * bytesPerSecond()));
@@ -62,7 +64,7 @@ export function startPlayer() {
 onUpdate(() => {
 	const { colors } = state, seconds = stageBytes[colors] / bytesPerSecond();
 	$("slider").value = (colors === about.colors ? Math.ceil : Math.round)(notchOf(colors));
-	$("slider").ariaValueText = `${grouped(colors)} of ${grouped(about.colors)} colours, ${grouped(stageBytes[colors])} bytes`;
+	$("slider").ariaValueText = `${counted(colors, "colour")}, ${grouped(stageBytes[colors])} bytes`;
 	$("play").ariaPressed = state.playing;
 	setText("clock", bytesPerSecond() ? `${seconds.toFixed(seconds < 10 ? 2 : seconds < 100 ? 1 : 0)} s` : "");
 });

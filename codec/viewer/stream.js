@@ -37,13 +37,17 @@ function greyLevel(sample) {
 	if (!about.window) return sample;
 	const { values, levels } = about.window, i = values.findIndex((value) => value >= sample);
 	if (i <= 0) return i ? 255 : 0;
-	return Math.round(levels[i - 1] + ((levels[i] - levels[i - 1]) * (sample - values[i - 1])) / (values[i] - values[i - 1]));
+	const share = (sample - values[i - 1]) / (values[i] - values[i - 1]);
+	return Math.round(levels[i - 1] + share * (levels[i] - levels[i - 1]));
 }
 
 function rgbaOf(node) {
 	const samples = samplesOf(node), { channels, peak, offset } = decoder.header;
 	let rgba = channels & 1 ? 255 : Math.round((255 * Math.max(samples.at(-1), 0)) / (peak - offset));
-	for (let c = 2; c >= 0; c--) rgba = (rgba << 8) | (greyLevel(samples[channels > 2 ? c : 0]) ^ (about.inverted ? 255 : 0));
+	for (let c = 2; c >= 0; c--) {
+		const level = greyLevel(samples[channels > 2 ? c : 0]);
+		rgba = (rgba << 8) | (about.inverted ? 255 - level : level);
+	}
 	return rgba;
 }
 
@@ -78,7 +82,8 @@ async function countPixels() {
 	for (let node = tree.size - 1; node > 1; node--) nodePixels[tree.parent[node]] += nodePixels[node];
 }
 
-// Undo the splits from last to first. Moving n pixels with summed error r by a step d adds 2dr + ndd to the squared error.
+// Undo the splits from last to first.
+// Moving n pixels with summed error r by a step d adds 2dr + ndd to the squared error.
 function findPsnr() {
 	const { tree, header: { width, height, channels } } = decoder, { peak } = about.errors;
 	const residuals = new Float64Array(about.colors * channels);

@@ -1,6 +1,6 @@
 // Drawing the paths over the picture, all at once or as the turtle walks them.
 import { breathe } from "../web/turt.js";
-import { $, clamp, grouped, pixelBuffer, setText, watcher } from "./dom.js";
+import { $, clamp, counted, grouped, pixelBuffer, setText, watcher } from "./dom.js";
 import { EAST, SOUTH, tracePaths } from "./paths.js";
 import { onUpdate, state, update } from "./state.js";
 
@@ -25,16 +25,18 @@ async function trace(colors) {
 function drawMoves(count) {
 	const { width, height, scale, x: left, y: top } = state.view, { pixels } = trailBuffer, { starts, headings } = traced;
 	const thick = Math.round(clamp(scale / 2, scale >= 1 && headings.length < SPARSE ? 2 : 1, 3 * devicePixelRatio));
-	const rim = scale >= 1 || headings.length < SPARSE ? 1 : 0, back = (thick >> 1) + rim;
+	const rim = scale >= 1 || headings.length < SPARSE ? 1 : 0;
+	const onScreen = (origin, corner) => Math.round(origin + corner * scale) - (thick >> 1) - rim;
 	let { made, path, x, y } = pen;
 	for (; made < count; made++) {
 		if (path < 0 || made === starts[path + 2]) [x, y] = [starts[(path += 3)], starts[path + 1]];
 		const toX = x + EAST[headings[made]], toY = y + SOUTH[headings[made]];
-		const x0 = Math.round(left + Math.min(x, toX) * scale) - back, x1 = Math.round(left + Math.max(x, toX) * scale) - back + thick + 2 * rim;
-		const y0 = Math.round(top + Math.min(y, toY) * scale) - back, y1 = Math.round(top + Math.max(y, toY) * scale) - back + thick + 2 * rim;
+		const x0 = onScreen(left, Math.min(x, toX)), x1 = onScreen(left, Math.max(x, toX)) + thick + 2 * rim;
+		const y0 = onScreen(top, Math.min(y, toY)), y1 = onScreen(top, Math.max(y, toY)) + thick + 2 * rim;
 		for (let row = Math.max(y0, 0); row < Math.min(y1, height); row++) {
 			for (let column = Math.max(x0, 0); column < Math.min(x1, width); column++) {
-				if (row >= y0 + rim && row < y1 - rim && column >= x0 + rim && column < x1 - rim) pixels[row * width + column] = INK;
+				const inner = row >= y0 + rim && row < y1 - rim && column >= x0 + rim && column < x1 - rim;
+				if (inner) pixels[row * width + column] = INK;
 				else pixels[row * width + column] ||= RIM;
 			}
 		}
@@ -45,9 +47,11 @@ function drawMoves(count) {
 }
 
 function placeTurtle() {
-	const { scale, x, y } = state.view, { headings } = traced, at = (origin, corner) => (origin + corner * scale) / devicePixelRatio;
-	$("turtle").style.transform = `translate(${at(x, pen.x)}px, ${at(y, pen.y)}px) rotate(${90 * headings[pen.made - 1]}deg)`;
-	const recent = Array.from(headings.subarray(Math.max(pen.made - 20, 0), pen.made), (heading) => "RDLU"[heading]).join("");
+	const { scale, x, y } = state.view, { headings } = traced;
+	const at = (origin, corner) => (origin + corner * scale) / devicePixelRatio;
+	const last = [...headings.subarray(Math.max(pen.made - 20, 0), pen.made)];
+	const recent = last.map((heading) => "RDLU"[heading]).join("");
+	$("turtle").style.transform = `translate(${at(x, pen.x)}px, ${at(y, pen.y)}px) rotate(${90 * last.at(-1)}deg)`;
 	setText("moves", `${recent.padStart(20)}  ${grouped(pen.made)} of ${grouped(headings.length)}`);
 }
 
@@ -62,7 +66,8 @@ onUpdate(() => {
 
 	if (trailResized(view.width, view.height)) trailBuffer = pixelBuffer($("trail"), view.width, view.height);
 	const total = traced.headings.length, seconds = (performance.now() - walkStart) / 1000;
-	const goal = walking ? Math.min(1 + Math.floor(((FIRST_PACE * DOUBLING) / Math.LN2) * (2 ** (seconds / DOUBLING) - 1)), total) : total;
+	const walked = ((FIRST_PACE * DOUBLING) / Math.LN2) * (2 ** (seconds / DOUBLING) - 1);
+	const goal = walking ? Math.min(1 + Math.floor(walked), total) : total;
 	const cleared = trailMoved(view) || restarted;
 	if (cleared) {
 		trailBuffer.pixels.fill(0);
@@ -72,9 +77,9 @@ onUpdate(() => {
 		drawMoves(Math.min(goal, pen.made + FRAME_MOVES));
 		trailBuffer.show();
 	}
-	const count = traced.starts.length / 3;
-	if (walking && total) placeTurtle();
-	else setText("moves", total ? `${grouped(count)} path${count > 1 ? "s" : ""}, ${grouped(total)} moves` : "no new boundary");
+	if (!total) setText("moves", "no new boundary");
+	else if (walking) placeTurtle();
+	else setText("moves", `${counted(traced.starts.length / 3, "path")}, ${counted(total, "move")}`);
 	if (pen.made < total) update({});
 	else if (walking) update({ walking: false, paths: true });
 });

@@ -71,7 +71,8 @@ export function startView() {
 		const from = held.get(event.pointerId), to = placeOf(event);
 		update({ probe: to });
 		if (!from) return;
-		const other = [...held.values()].find((place) => place !== from), apart = (place) => Math.hypot(place.x - other.x, place.y - other.y) || 1;
+		const other = [...held.values()].find((place) => place !== from);
+		const apart = (place) => Math.hypot(place.x - other.x, place.y - other.y) || 1;
 		if (event.target === $("wipe")) moveWipe(to.x / state.view.width);
 		else if (other) zoomTo((state.view.scale * apart(to)) / apart(from), other);
 		else pan(to.x - from.x, to.y - from.y);
@@ -82,7 +83,7 @@ export function startView() {
 	viewport.ondblclick = (event) => zoomStep(event.shiftKey ? -1 : 1, placeOf(event));
 	viewport.onwheel = (event) => {
 		event.preventDefault();
-		const travel = event.deltaY * (event.deltaMode ? 30 : event.ctrlKey ? 5 : 1); // lines, a touchpad's pinch, or pixels
+		const travel = event.deltaY * (event.deltaMode ? 30 : event.ctrlKey ? 5 : 1); // lines, a pinch, or pixels
 		zoomTo(state.view.scale * 2 ** -clamp(travel / 300, -1, 1), placeOf(event));
 	};
 	$("zoom-in").onclick = () => zoomStep(1);
@@ -93,7 +94,8 @@ export function startView() {
 // The part of the viewport that the picture covers.
 export function covered({ width, height, scale, x, y }) {
 	const end = (at, size, room) => clamp(at + Math.max(1, Math.round(size * scale)), 0, room);
-	return { left: Math.max(x, 0), top: Math.max(y, 0), right: end(x, decoder.header.width, width), bottom: end(y, decoder.header.height, height) };
+	const right = end(x, decoder.header.width, width), bottom = end(y, decoder.header.height, height);
+	return { left: Math.max(x, 0), top: Math.max(y, 0), right, bottom };
 }
 
 onUpdate(() => {

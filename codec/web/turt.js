@@ -1,4 +1,4 @@
-// A .turt decoder. See docs/format.md for the names, and docs/browser.md for the design.
+// A .turt decoder. See docs/format.md and docs/browser.md.
 const { abs, clz32, floor, imul, max, min } = Math;
 const bits = (n) => 32 - clz32(n);
 const ints = (length, make) => new Int32Array(length).map((_, i) => make(i));
@@ -174,15 +174,13 @@ class Tree {
 	}
 }
 
-const F = [-1, 0, 1, 0, -1, 1, 1, -1, -2, 0, 2, 0, -2, -1, -2, -1, 1, 2]; // 2 for frame 8
+const F = [-1, 0, 1, 0, -1, 1, 1, -1, -2, 0, 2, 0, -2, -1, -2, -1, 1, 2];
 const G = [0, 1, 0, -1, 1, 1, -1, -1, 0, 2, 0, -2, -1, -2, 1, 2, -2, -1];
 const START = [
 	[16, 11, 14, 16, 1, 8, 4, 2, -5, 1, -1, -3, -3, -4, -2, -2],
 	[1, 8, 10, 9, -1, 2, 5, -2, -7, -1, 0, -1, -4, -4, -4, -2],
 ];
-const MIX = 0x2c1b3c6d;
-const M = ints(32, () => MIX);
-for (let i = 1; i < 16; i++) M[i] = imul(M[i - 1], MIX);
+const MIX = 0x2c1b3c6d, MIX_8 = 0x7e630f21;
 const states = (make) => ints(576, (i) => make((i >> 3) & 7, i & 7, i >> 6));
 const NEXT = states((zeros, ones, b) =>
 	b ? 8 * (zeros - (zeros > 2)) + min(ones + 1, 7) : 8 * min(zeros + 1, 7) + ones - (ones > 2));
@@ -197,7 +195,7 @@ function recall(h) {
 // `heads` has each color's first run, and `links` the next.
 class Band {
 	memory = new Int32Array(W.length);
-	tails = [0, 0]; // last runs
+	tails = [0, 0];
 	streak = 0;
 	kept = 0;
 	next = 0;
@@ -220,30 +218,33 @@ class Band {
 		frame &= 15;
 		p &= 2 ** 30 - 1;
 		const { plane, tree, streak } = this, { entries } = tree, sign = 1 - 2 * side, taps = TAPS + 16 * frame;
-		let salt = 6 * this.parent + 2 * kind + side, near = (imul(9, salt) + frame) | 0;
-		let far = 0, pattern = 0, sum = 0, dot = 0;
+		const salt = 6 * this.parent + 2 * kind + side;
+		let key = salt, near = 0, far = 0, pattern = 0, sum = 0, dot = 0;
 		for (let i = 7; i >= 0; i--) {
 			const e = entries[plane[p + W[taps + i]]] - 1, f = entries[plane[p + W[taps + i + 8]]] - 1;
 			if (e === -1 || f === -1) {
 				for (let i = 0; i < 16; i++) tree.entry(plane[p + W[taps + i]]);
 				return this.ask(p, kind, frame, side, history);
 			}
-			near = (near + imul(e, M[i])) | 0;
-			far = (far + imul(f, M[i + 8])) | 0;
+			near = imul(near + e, MIX);
+			far = imul(far + f, MIX);
 			sum += abs(e >> 16);
 			W[X + i] = e >> 16;
 			W[X + i + 8] = f >> 16;
 			if (i > 3) continue;
-			salt = (salt + imul(e, e)) | 0;
+			key = (key + imul(e, e)) | 0;
 			pattern = (imul(9, pattern) + ((e << 12) >> 28)) | 0;
 		}
-		const h0 = imul(salt, MIX), h1 = imul(near + far, MIX), h2 = imul(near + imul(history, MIX), MIX);
+		near += imul(9, salt) + frame;
+		const h0 = imul(key, MIX), h1 = imul(near + imul(far, MIX_8), MIX), h2 = imul(near + imul(history, MIX), MIX);
 		const s0 = recall(h0), s1 = recall(h1), s2 = recall(h2);
 		const contrast = (sum >> 7) + 4, n = bits(contrast), level = min(2 * n + ((contrast >> (n - 2)) & 1) - 6, 15);
 		const uses = USES + 16 * kind + level, linear = LINEAR + 256 * kind + 16 * level, limit = 64 * contrast;
-		for (let i = 0; i < 16; i++) {
-			W[X + i] = min(max(W[X + i], -limit), limit);
-			dot = (dot + imul(W[linear + i] >> 6, W[X + i])) | 0;
+		for (let i = 0; i < 4; i++) {
+			dot = (dot + imul(W[linear + i] >> 6, (W[X + i] = min(max(W[X + i], -limit), limit)))) | 0;
+			dot = (dot + imul(W[linear + i + 4] >> 6, (W[X + i + 4] = min(max(W[X + i + 4], -limit), limit)))) | 0;
+			dot = (dot + imul(W[linear + i + 8] >> 6, (W[X + i + 8] = min(max(W[X + i + 8], -limit), limit)))) | 0;
+			dot = (dot + imul(W[linear + i + 12] >> 6, (W[X + i + 12] = min(max(W[X + i + 12], -limit), limit)))) | 0;
 		}
 		const w0 = CLASSES + 6561 * kind + 3280 + imul(sign, pattern), w1 = HISTORY + 4096 * kind + (history & 4095);
 		const w2 = AGREED + 49 * min(streak, 11) + 7 * COARSE[s1] + COARSE[s2], w3 = BIAS + 2 * kind + side;
@@ -322,7 +323,7 @@ class Band {
 		return p;
 	}
 
-	// One step of the chunk's splits. Returns true when done.
+	// Returns true when the chunk is done.
 	scan(sides) {
 		const { plane, links, tree, heads } = this;
 		let { p, kept, parent, tails } = this;
@@ -334,7 +335,7 @@ class Band {
 				if (tails[side]) links[tails[side]] = p;
 				else heads[tree.index[kept + side]] = p;
 				links[(tails[side] = p)] = 0;
-				sides[kept + side] = 1;
+				sides[tree.size - 1 - kept - side] = 1;
 			}
 			if (this.work >= STEP) break;
 			p = this.next;
@@ -487,7 +488,7 @@ export class Decoder {
 		yield* this.#check();
 		need(flags < 128 && ~flags & 12 && max(width, height) <= 2 ** 24 && band < height
 			&& height <= 16 * (band || height) && colors && colors <= width * height);
-		need(width * height <= min(maxPixels, 2 ** 29), "the size is over maxPixels");
+		need(width * height <= min(maxPixels, 2 ** 29), "over maxPixels");
 		const header = { width, height, channels, colors, band: band || height, peak, offset: (flags & 8) << 12 };
 		const tree = new Tree(), bands = [];
 		for (let i = 0; i < bytes.length; i++) tree.color[4 + floor(i / size)] += bytes[i] << (8 * (i % size));
@@ -507,7 +508,7 @@ export class Decoder {
 			else bands.push(new Band(this, links, p));
 			if ((work += width) > STEP) yield (work = 0);
 		}
-		for (let done = 1, sides = new Int32Array(2); done < colors; ) {
+		for (let done = 1; done < colors; ) {
 			const lead = yield* this.#number(), sizes = [lead >>> 1], pieces = [];
 			while (sizes.length < bands.length) sizes.push(yield* this.#number());
 			const count = lead & 1 ? yield* this.#number() : 1, end = 2 * (done + count);
@@ -518,17 +519,17 @@ export class Decoder {
 				for (let i = 0; i < 1024 && tree.size < end; i++) tree.split(header);
 				return tree.size === end;
 			});
-			sides = grown(sides, end);
+			const sides = new Uint8Array(2 * count);
 			for (const band of bands) {
 				band.heads = grown(band.heads, done + count);
 				need(!(yield* run(band.memory, pieces.shift(), () => band.scan(sides))).length);
 			}
-			need(!sides.subarray(2 * done, end).includes(0));
+			need(!sides.includes(0));
 			while (2 * done < end) yield (this.stage = new Stage(this, ++done, this.#at));
 		}
 		this.finished = true;
 		yield* this.#take(1);
-		need(false, "bytes follow the last stage");
+		need(false, "bytes follow the end");
 	}
 }
 

@@ -22,7 +22,7 @@ function describe([text, size]) {
 		if (!(error instanceof DecodeError)) throw error;
 		outcome = "damaged";
 	}
-	return { outcome, stages: stages.map(fingerprint), last: decoder.stage ? fingerprint(decoder.stage) : null };
+	return { outcome, stages: outcome === "whole" ? stages.map(fingerprint) : null, last: decoder.stage ? fingerprint(decoder.stage) : null };
 }
 
 console.log(JSON.stringify(JSON.parse(readFileSync(0, "utf8")).map(describe)));

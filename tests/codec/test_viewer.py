@@ -232,7 +232,8 @@ def test_the_paths_are_the_stages_own(page, monkeypatch):
 
 
 @pytest.mark.parametrize("arguments", [["a.turt", "--original", "a.png"], ["a.png", "--lossless"]])
-def test_comparing_with_the_original(page, stages, arguments):
+def test_comparing_with_the_original(page, stages, arguments, monkeypatch):
+    monkeypatch.setattr("codec.viewer.page.PIECE", 100)
     if "--lossless" in arguments:
         stages = list(codec.stages(codec.encode(IMAGE, lossless=True)))
     show(page, *arguments)

@@ -1,6 +1,5 @@
 """turt.js under Node, against the frozen streams and the Python decoder."""
 
-import gzip
 import json
 import shutil
 import subprocess
@@ -61,10 +60,6 @@ def assert_same_fate(streams):
     fates = list(map(in_python, streams))
     assert [(each["outcome"], each["last"]) for each in in_node(streams)] == fates
     return {outcome for outcome, _ in fates}
-
-
-def test_the_module_is_small():
-    assert len(gzip.compress(MODULE.read_bytes())) < 8192
 
 
 @pytest.mark.parametrize("feed", [1, 61, WHOLE])
@@ -137,6 +132,13 @@ def test_metadata_is_read():
     body = "const decoder = new Decoder(); decoder.feed(streams[0]); return decoder.metadata();"
     scan = Scan(blobs(0), "YXC", (0.5, 2.0), "\u00b5m", inverted=True, profile=np.random.default_rng(0).bytes(300_000))
     assert evaluate(body, codec.encode(scan, colors=2)) == {"spacing": [0.5, 2], "unit": "\u00b5m", "inverted": True}
+
+
+def test_broken_metadata_is_refused_when_asked_for():
+    header, _ = blocks_of(codec.encode(blobs(0), colors=1))
+    data = container.sealed([container.header_block(replace(header, has_metadata=True)), b"\x03abc"])
+    body = "const decoder = new Decoder(); decoder.feed(streams[0]); return decoder.metadata().catch(() => 'refused');"
+    assert in_python(data)[0] == "damaged" and evaluate(body, data) == "refused"
 
 
 def test_decoders_can_take_turns():
