@@ -99,6 +99,7 @@ def run(parser: argparse.ArgumentParser, body: Callable[[argparse.Namespace], in
         from imgclust.cli.staging import abandon_all
 
         abandon_all()
+        console.close_bars()
         console.error("interrupted")
         os._exit(INTERRUPTED)  # threads inside a kernel cannot be stopped, and have nothing left to save
     except Exception as error:

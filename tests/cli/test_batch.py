@@ -161,6 +161,25 @@ def test_a_pipe_is_written_to():
         assert pipe.read() == b"a"
 
 
+def test_a_terminal_gets_a_bar_and_its_cursor_back():
+    Path("b.txt").write_text("slow")
+    ours, theirs = os.openpty()
+    command = [sys.executable, "-c", "from tests.cli.test_batch import main; main()", "."]
+    with subprocess.Popen(
+        command, env=os.environ | {"PYTHONPATH": str(ROOT), "TERM": "xterm"}, stderr=theirs
+    ) as process:
+        os.close(theirs)
+        shown = b""
+        while b"1/2 files" not in shown:
+            shown += os.read(ours, 4096)
+        process.terminate()
+        while b"interrupted" not in shown:
+            shown += os.read(ours, 4096)
+    os.close(ours)
+    assert b"a.txt: copied" in shown
+    assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l")
+
+
 def test_help_loads_nothing_heavy():
     script = "import sys, imgclust.cli.segment; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
