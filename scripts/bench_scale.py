@@ -1,6 +1,5 @@
 """Time and memory of the `segment` command on batches and on large images. Needs Linux or macOS.
 
-    python scripts/bench_scale.py startup
     python scripts/bench_scale.py batch [--count 500] [--side 256] [--workers 2]
     python scripts/bench_scale.py large 12000x12000 [--format zarr|tif] [--workers 2] [--compare]
 
@@ -84,18 +83,6 @@ def scheduler(workers: int) -> Iterator[list[str]]:
         yield ["--scheduler", cluster.scheduler_address]
 
 
-def startup(args: argparse.Namespace, scratch: Path) -> None:
-    write_image(scratch / "small.png", skimage.data.coins())
-    cases = {
-        "import numba": [sys.executable, "-c", "import numba"],
-        "segment --help": [*SEGMENT, "--help"],
-        "segment small.png": [*SEGMENT, scratch / "small.png", "-qf"],
-    }
-    times = {name: min(run(*command).seconds for _ in range(3)) for name, command in cases.items()}
-    for name, seconds in times.items():
-        print(f"{name}: {seconds:.3f} s, {seconds / times['import numba']:.2f}x")
-
-
 def batch(args: argparse.Namespace, scratch: Path) -> None:
     folder = scratch / f"plate{args.count}x{args.side}"
     if not folder.exists():
@@ -139,7 +126,7 @@ def large(args: argparse.Namespace, scratch: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    cases = {"startup": startup, "batch": batch, "large": large}
+    cases = {"batch": batch, "large": large}
     parser.add_argument("case", choices=cases)
     parser.add_argument("shape", nargs="?", default="12000x12000")
     parser.add_argument("--count", type=int, default=500)
