@@ -188,7 +188,9 @@ def brain(c: Canvas) -> Scene:
         for _ in range(c.random.integers(count + 1)):
             box, here = c.ellipse(points, c.place(0.36), radius * size * c.scale(0.5, 1.4), c.even(1, stretch))
             tissue[box][here < 1] = kind + c.even(0, 0.35) * (kind == 2)  # deep grey matter is part white
-    tissue = c.blur(tissue, c.scale(0.4, cortex / 2.6)) + c.even(0.02, 0.13) * c.field(c.scale(1.5, 8))
+    tissue = c.blur(tissue, c.scale(0.4, cortex / 2.6))
+    tissue += c.even(0, 0.7) * (c.blur(tissue, cortex * c.even(0.4, 1)) - tissue)  # thick slices, or an average
+    tissue += c.even(0.02, 0.16) * c.field(c.scale(1.5, 8))
     truth = np.clip(np.rint(tissue), 1, 3).astype(int)  # as people label it: by the tissue that a voxel has most of
     for _ in range(c.random.integers(4) * c.chance(0.3)):
         box, here = c.ellipse(points, c.place(0.3), radius * c.scale(0.04, 0.25), 1.2)
@@ -199,15 +201,17 @@ def brain(c: Canvas) -> Scene:
         bone, scalp = c.even(3, 7), c.even(3, 8)
         truth[(depth < 0) & (depth > -bone - scalp)] = 6
         truth[(depth < 0) & (depth > -bone + 0.7 * c.field(6))] = 5
-    weightings = np.array([[0.3, 0.72, 1, 0.5], [1.7, 1, 0.72, 1.4], [0.2, 1, 0.75, 1.5], [1.25, 1, 0.8, 1.4]])
+    weightings = np.array(
+        [[c.even(0.2, 0.5), c.even(0.62, 0.84), 1, 0.5], [1.7, 1, 0.72, 1.4], [0.2, 1, 0.75, 1.5], [1.25, 1, 0.8, 1.4]]
+    )
     chosen = c.random.choice(4, 1 + 2 * c.chance(0.1), replace=False, p=[0.64, 0.2, 0.08, 0.08])
     levels = np.array([[0, *row, 0.12, c.even(0.7, 1.5)] for row in weightings[chosen]]).T
-    levels *= c.random.uniform(0.93, 1.07, levels.shape)
+    levels *= c.random.uniform(0.96, 1.04, levels.shape)
     contrast = float(np.abs(levels[2] - levels[3]).max())
     mixed = np.stack([np.interp(tissue, [1, 2, 3, 4], [*row, 2 * row[2] - row[1]]) for row in levels[1:4].T], -1)
     fat = (truth == 6) * contrast * c.even(0, 0.8) * c.field(1.5)
     values = np.where(((truth > 0) & (truth < 4))[..., None], mixed, levels[truth] + fat[..., None])
-    return Scene(values, truth, contrast * 0.6, 0.7, truth == 0 if stripped and c.chance(0.7) else None)
+    return Scene(values, truth, contrast * 0.65, 0.7, truth == 0 if stripped and c.chance(0.7) else None)
 
 
 def organs(c: Canvas) -> Scene:
@@ -251,7 +255,7 @@ def trunk(c: Canvas) -> Scene:
     """CT in Hounsfield units: fat, muscle, organs, lesions, lungs, vessels and bone, raw or windowed."""
     oval, points = c.oval(c.even(0.8, 1.15)), c.warped(c.size / 14, c.size * c.even(0.004, 0.02))
     levels, grain = [-1000.0, -100.0, 45.0, c.even(500, 1400)], [0.0, c.even(0, 8), c.even(0, 6), c.even(0, 150)]
-    head = c.chance(0.35)
+    head = c.chance(0.45)
     truth = np.where(oval < 1, 2 if head else 1, 0)
     inner = c.even(0.78, 0.93)
     truth[oval < inner + (0 if head else 0.03 * c.field(5))] = 3 if head else 2
@@ -272,7 +276,16 @@ def trunk(c: Canvas) -> Scene:
         box, core = add(c.scale(0.04, 0.2), 1.4, lambda under: -850, c.even(5, 40))
         truth[box][core & (c.field(1.5)[box] > 2)] = 2
     for _ in range(c.random.integers(3, 12)):
-        add(c.scale(0.015, 0.07), 2.2, lambda under: under + c.random.choice([-1, 1]) * c.scale(16, 120), 2)
+        add(
+            c.scale(0.015, 0.07),
+            2.2,
+            lambda under: under + c.random.choice([-1, 1]) * c.scale(14, 50 if head else 120),
+            2,
+        )
+    if head and c.chance(0.7):  # sulci, or a ragged infarct
+        levels.append(45 - c.even(14, 40))
+        grain.append(2)
+        truth[cavity & (truth == 2) & (c.field(c.scale(3, 14)) + 0.3 * c.field(2) > c.even(0.7, 1.6))] = len(levels) - 1
     for _ in range(0 if head else c.random.integers(5)):
         box, core = add(c.scale(0.02, 0.07), 1.6, lambda under: c.even(400, 900), c.even(10, 100))
         if core.sum() > 100 * c.zoom**2:
@@ -281,8 +294,10 @@ def trunk(c: Canvas) -> Scene:
             grain.append(c.even(10, 40))
     classes = np.unique(levels, return_inverse=True)[1]
     values = np.array(levels)[truth] + np.array(grain)[truth] * c.field(c.scale(0.8, 4))
-    window = (c.even(-200, -20), c.even(100, 400)) if c.chance(0.35) else None
-    return Scene(values[..., None], classes[truth], 35, 1.2, window=window)
+    if head:  # grey and white matter, and the glow of bone that beam hardening leaves
+        values += cavity * (c.even(0, 4) * c.field(c.scale(3, 10)) + c.even(0, 120) * c.blur(truth == 3, c.even(2, 6)))
+    window = (c.even(-200, -20), c.even(100, 400)) if c.chance(0.3) else None
+    return Scene(values[..., None], classes[truth], 30, 1.2, window=window)
 
 
 def _tiles(c: Canvas, size: float) -> tuple[np.ndarray, np.ndarray]:
@@ -295,19 +310,42 @@ def _tiles(c: Canvas, size: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def cells(c: Canvas) -> Scene:
-    """Cells that fill the field, told apart only by their walls."""
-    tiles, depth = _tiles(c, c.scale(16, 60 if c.ndim == 2 else 28))
-    width = c.even(0.6, 2.2)
-    walls = np.exp(-((depth / width) ** 2) / 2) * np.exp(c.even(0.05, 0.35) * c.field(c.scale(2, 10)))
-    inside = c.random.normal(0, c.even(0, 0.12), tiles.max() + 1)[tiles] + c.scale(0.03, 0.25) * c.field(
-        c.scale(0.8, 3)
-    )
-    if c.chance(0.5):  # organelles
-        blobs = c.field(c.scale(3, 8)) > c.even(1.5, 2.2)
-        inside += c.even(0.2, 0.6) * blobs * (depth > 4)
-    if c.chance(0.6):
-        inside += c.even(0.2, 0.7) * (c.field(c.scale(1, 3)) > c.even(1.5, 2.3))
-    return Scene((walls + inside + 0.3)[..., None], np.where(depth < width + 0.5, -1, tiles), 0.6, 1.3)
+    """Cells that fill the field, told apart only by their walls, and often crowded inside."""
+    tiles, depth = _tiles(c, c.scale(18, 70) if c.ndim == 2 else c.scale(16, 28))
+    width = c.even(0.6, 3.5 if c.ndim == 2 else 1.5) * np.exp(c.even(0, 0.45) * c.field(c.scale(4, 15)))
+    walls = np.exp(-((depth / width) ** c.even(2, 4)) / 2) * (1 + c.even(0.05, 0.25) * c.field(c.scale(2, 10)))
+    clutter = c.even(0, 1) ** 0.5
+    inside = c.random.normal(0, c.even(0, 0.15), tiles.max() + 1)[tiles]
+    inside += clutter * (c.even(0.1, 0.3) * c.field(c.scale(0.7, 1.8)) + c.even(0, 0.1) * c.field(c.scale(2, 6)))
+    organelles = (c.field(c.scale(3, 9)) > c.even(1.2, 2.2)) & (depth > 2 * width + 1)
+    granules = (c.field(c.scale(1, 2.5), ring=c.chance(0.5)) > c.even(0.8, 2)) & (c.field(20) > c.even(-1.5, 0.5))
+    inside += clutter * (c.even(0.2, 0.8) * organelles + c.even(0.2, 0.6) * granules)
+    values = walls + inside * (1 - 0.5 * walls)
+    if c.chance(0.5):
+        values = np.tanh(values - 0.3)
+    return Scene((values + 0.6)[..., None], np.where(depth < 1.1 * width + 0.3, -1, tiles), 0.6, 1.3)
+
+
+def specimens(c: Canvas) -> Scene:
+    """A few discs on a plain ground, some in touching pairs: of very unequal brightness, or deeply patterned."""
+    radius, patterned = c.scale(3.5, 28 if c.ndim == 2 else 8), c.chance(0.35)
+    truth, values, distance = np.zeros(c.shape, int), np.zeros(c.shape), np.ones(c.shape)
+    spread = c.scale(1.5, 2) if patterned else c.scale(1.5, 200)
+    for first in range(1, 2 * int(c.scale(2, 20)), 2):
+        centre, size, level = c.place(0.05), radius * c.scale(0.75, 1.25), c.scale(1, spread)
+        heading = c.random.normal(size=c.ndim)
+        if truth[c.ellipse(c.points, centre, size * 1.5, 1)[0]].any():
+            continue
+        for label in range(first, first + 1 + c.chance(0.3)):
+            box, here = c.ellipse(c.points, centre, size, c.even(1, 1.15))
+            inside = here < distance[box]
+            truth[box][inside], values[box][inside], distance[box][inside] = label, level, here[inside]
+            centre = centre + heading / np.linalg.norm(heading) * size * c.even(1.45, 1.95)
+    if patterned:
+        relief = np.tanh(c.even(0.5, 2) * c.field(c.scale(0.7, 2.5))) * (c.field(radius / 3) > c.even(-2, 0.3))
+        values *= 1 + c.even(0.3, 0.8) * relief + c.even(-0.3, 0.4) * (distance > c.even(0.8, 0.92))
+    ground = c.scale(0.002, 0.3) * c.field(c.size / 4) + c.chance(0.3) * c.even(0, 0.08) * c.field(c.scale(2, 6))
+    return Scene((1 + values + ground)[..., None], truth, 0.9, min(radius / 5, 3))
 
 
 def patches(c: Canvas) -> Scene:
@@ -328,7 +366,8 @@ def patches(c: Canvas) -> Scene:
             box, here = c.ellipse(points, centre, size, c.even(1, 2))
             if c.chance(0.35):
                 here = (np.abs(c.points[box] - centre) / (size * c.random.uniform(0.4, 1, c.ndim))).max(-1)
-            truth[box][here < 1] = c.random.integers(1, count)
+            if (material := c.random.integers(1, count)) not in truth[box][here < 1.1]:
+                truth[box][here < 1] = material
     channels = c.random.choice([1, 2, 3, 4], p=[0.7, 0.05, 0.2, 0.05])
     ladder = np.cumsum([c.scale(1, 5) for _ in range(count)])
     levels = np.stack([c.random.permutation(ladder) for _ in range(channels)], 1)
@@ -373,14 +412,17 @@ KINDS = (
     vessels,
     empty,
     radiograph,
+    specimens,
+    cells,
+    empty,
 )
 
 
 def make(seed: int) -> tuple[str, Case]:
-    """A scan of the kind that the seed picks. About one in six is a volume."""
+    """A scan of the kind that the seed picks. About one in five is a volume."""
     kind = KINDS[seed % len(KINDS)]
     random = np.random.default_rng([seed, 1])
-    volume = kind not in (page, radiograph) and random.random() < 0.18
+    volume = kind not in (page, radiograph) and random.random() < 0.22
     c = Canvas(seed, tuple(random.integers(44, 64, 3) if volume else random.integers(140, 280, 2)))
     scene = kind(c)
     softness = c.scale(0.35, max(scene.softest, 0.6)) if c.chance(0.92) else c.even(0.05, 0.4)
@@ -396,11 +438,15 @@ def make(seed: int) -> tuple[str, Case]:
         thickness = int(c.random.integers(2, 5))
         values = ndimage.uniform_filter1d(values, thickness // 2 * 2 + 1, 0)
         kept, spacing = (slice(None, None, thickness), *kept[1:]), (float(thickness), 1.0, 1.0)
-    values = _add_noise(
-        c, values[kept], scene.contrast, rician=kind in (brain, organs), shot=kind not in (trunk, brain, page)
-    )
+    clean = kind is empty and c.chance(0.25)
+    if clean:
+        values = values[kept]
+    else:
+        values = _add_noise(c, values[kept], scene.contrast, kind in (brain, organs), kind not in (trunk, brain, page))
     if c.chance(0.2):  # resampled or denoised by the scanner
         values = ndimage.gaussian_filter(values, c.even(0.4, 0.8), axes=(-3, -2))
+    elif kind in (empty, specimens) and c.chance(0.15):  # magnified beyond its resolution
+        values = ndimage.gaussian_filter(values, c.even(0.8, 2.5), axes=(-3, -2))
     if scene.blank is not None:
         values[scene.blank[kept]] = 0
     if scene.window:
@@ -410,6 +456,8 @@ def make(seed: int) -> tuple[str, Case]:
     elif c.chance(0.05):
         values[tuple(c.random.integers(values.shape[:-1]))] += np.ptp(values) * c.scale(1, 30)  # a hot pixel
     step = min(np.ptp(values) / c.random.choice([60, 255, 255, 4000]), scene.contrast / 8)
+    if clean:  # in visible bands
+        step = np.ptp(values) / c.scale(10, 300)
     image = np.rint((values - values.min()) / step).astype(np.float32)
     return kind.__name__, Case(image[..., 0] if image.shape[-1] == 1 else image, scene.truth[kept], spacing)
 
@@ -417,7 +465,8 @@ def make(seed: int) -> tuple[str, Case]:
 def _add_noise(c: Canvas, values: np.ndarray, contrast: float, rician: bool, shot: bool) -> np.ndarray:
     grain = c.even(0.4, 1.1) if c.chance(0.45) else 0.0
     noise = ndimage.gaussian_filter(c.random.normal(size=(2, *values.shape)), grain, axes=(-3, -2))
-    ratio = c.scale(0.003, 0.03) if c.chance(0.15) else c.scale(0.03, 0.3 if grain else 0.45)
+    most = 0.3 if grain else 0.45
+    ratio = c.random.choice([c.scale(0.003, 0.03), c.scale(0.03, most), c.even(0.1, most)], p=[0.15, 0.6, 0.25])
     noise *= contrast * ratio / noise.std()
     if rician:
         return np.hypot(values + noise[0], noise[1])

@@ -5,8 +5,12 @@ from pathlib import Path
 import numpy as np
 from phantoms import Case
 from PIL import Image
+from scipy import ndimage
 from scipy.sparse import coo_array
+from skimage.filters import threshold_multiotsu
 from skimage.measure import label
+
+from imgclust import imread
 
 UNLABELLED = 65535  # in a truth file
 
@@ -19,6 +23,32 @@ def read_families(folder: Path) -> dict[str, list[Case]]:
         truth = np.array(Image.open(path)).astype(np.int32)
         families.setdefault(path.parent.name, []).append(Case(image, np.where(truth == UNLABELLED, -1, truth)))
     return families
+
+
+def brain_family(path: Path, count: int = 50) -> list[Case]:
+    """Slices and, one in six, blocks of a skull-stripped T1 volume, with shading and noise added.
+
+    The truth is machine-made: fluid, grey and white matter by Otsu's thresholds on the clean volume.
+    """
+    random = np.random.default_rng(0)
+    volume = imread(path).astype(np.float32)
+    inside = volume > 0
+    volume = np.minimum(volume, np.quantile(volume[inside], 0.999))
+    thresholds = threshold_multiotsu(volume[inside], 3)
+    truth = (np.digitize(ndimage.gaussian_filter(volume, 0.5), thresholds) + 1) * inside
+    cases = []
+    for number in range(count):
+        centre = np.array(ndimage.center_of_mass(inside[::4, ::4, ::4])) * 4 + random.uniform(-40, 40, 3)
+        box: list[int | slice] = [slice(None)] * 3
+        if number % 6 == 5:
+            box = [slice(max(int(at) - 30, 0), int(at) + 30) for at in centre]
+        else:
+            box[number % 3] = int(centre[number % 3])
+        image, labels = volume[tuple(box)], truth[tuple(box)]
+        shading = np.exp(random.uniform(-0.07, 0.07) * np.linspace(-1, 1, image.shape[-1]))
+        noise = random.normal(0, thresholds[1] * random.uniform(0, 0.06), image.shape)
+        cases.append(Case(np.rint((image * shading + noise) * (labels > 0) * 300 / thresholds[1]), labels))
+    return cases
 
 
 def components(labels: np.ndarray) -> np.ndarray:

@@ -47,11 +47,11 @@ def train(
         for layer in layers[:-1]:
             values.append(np.maximum(values[-1] @ layer[:-1] + layer[-1], 0))
         output = (values[-1] @ layers[-1][:-1] + layers[-1][-1])[:, :used]
-        start, weight, low, high, answers = np.split(extra, [1, 2, 3, 4], 1)
+        offset, share, low, high, answers = np.split(extra, [1, 2, 3, 4], 1)
         clipped = np.minimum(np.maximum(output, low), high)
-        miss = 0.5 + 0.5 * np.tanh((start + clipped) / 2) - answers
+        miss = 0.5 + 0.5 * np.tanh((offset + clipped) / 2) - answers
         error = np.zeros((BATCH, OUTPUTS), np.float32)
-        error[:, :used] = miss * weight * (miss * (output - clipped) >= 0)  # nothing pushes further past a bound
+        error[:, :used] = miss * share * (miss * (output - clipped) >= 0)  # nothing pushes further past a bound
         rate = LEARNING_RATE * min((step + 1) / 200, 1 - step / steps)
         for layer, value, (first, second) in zip(layers[::-1], values[::-1], moments[::-1], strict=True):
             gradient = np.vstack([value.T @ error, ones @ error])

@@ -11,7 +11,7 @@ COLOUR_UNIT = 0.1  # the change of colour, in units of the noise, that counts as
 DRAWN_COLOUR_UNIT = 1e-4
 REACH = 2.0  # VERI looks for a nearest neighbour no farther than this
 WARD_LIMITS = (4.0, 8.0, 10.0)  # one for each round, in units of the noise's variance
-SLOPE_ALLOWANCE = 0.3  # on a slope, this share of the gradient counts as noise
+SLOPE_ALLOWANCE = 0.2  # on a slope, this share of the gradient counts as noise
 
 
 def find_atoms(field: Field, drawn: bool) -> tuple[np.ndarray, int]:
@@ -89,7 +89,7 @@ def gather_atoms(field: Field, labels: np.ndarray, count: int) -> int:
     pairs = _touching(labels, field.layout.strides)
     owner = np.arange(count, dtype=np.int32)
     for limit in WARD_LIMITS:
-        parent = _ward_round(sums, pairs, limit, SLOPE_ALLOWANCE)
+        parent = _ward_round(sums, pairs, limit)
         count = number_sets(parent)
         sums, pairs = _regroup(sums, pairs, parent, count)
         relabel(owner, parent)
@@ -134,7 +134,7 @@ def _offer(cost: float, partner: int) -> np.int64:
 
 
 @kernel
-def _ward_round(sums: np.ndarray, pairs: np.ndarray, limit: float, allowance: float) -> np.ndarray:
+def _ward_round(sums: np.ndarray, pairs: np.ndarray, limit: float) -> np.ndarray:
     """Each atom joins the neighbour that adds the least squared error, if that is under the limit."""
     means = np.empty_like(sums)
     best = np.empty(len(sums), np.int64)
@@ -143,7 +143,7 @@ def _ward_round(sums: np.ndarray, pairs: np.ndarray, limit: float, allowance: fl
         means[atom, 0] = share = np.float32(1) / sums[atom, 0]
         for column in range(1, sums.shape[1]):
             means[atom, column] = sums[atom, column] * share
-        best[atom] = _offer(limit * (1 + (allowance * means[atom, 1]) ** 2), atom)
+        best[atom] = _offer(limit * (1 + (SLOPE_ALLOWANCE * means[atom, 1]) ** 2), atom)
         parent[atom] = atom
     for pair in range(len(pairs)):
         a, b = pairs[pair, 0], pairs[pair, 1]

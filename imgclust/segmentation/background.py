@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from imgclust.segmentation.graph import COLOUR, FRAME, LENGTH, PIXELS, SQUARES, Graph
+from imgclust.segmentation.graph import FRAME, PIXELS, SQUARES, WEIGHT, Graph
 
 MIN_FRAME_SHARE = 0.4  # of the image's edge
 CLEAR_MAJORITY = 0.5  # a background of less than this share of the image must be darker or brighter than the rest
 ONE_SIDED = 0.9
-POCKET_SPREAD = 3.0  # a pocket's colour is within this many of the background's SDs,
-POCKET_CONTRAST = 0.35  # and this share of its contrast with its neighbours
+POCKET_SPREAD = 3.0  # a pocket's colour is within this many of the background's SDs
+NARROW = 2.5  # area over perimeter. Blur takes a pocket narrower than this
+NARROW_SHARE = 0.35  # up to this share of the way to its neighbours' colour
 
 
 def find_background(graph: Graph, pockets: bool) -> np.ndarray:
@@ -19,24 +20,29 @@ def find_background(graph: Graph, pockets: bool) -> np.ndarray:
     if not len(regions):
         return background
     main = np.argmax(frame * np.sqrt(pixels))
-    means = regions[:, COLOUR:] / pixels[:, None]
-    spread = np.sqrt(max(regions[main, SQUARES] / pixels[main] - means[main] @ means[main], 0))
-    distance = np.linalg.norm(means - means[main], axis=1)
-
-    a, b = graph.ends.T
-    lengths = np.repeat(graph.borders[:, LENGTH], 2)
-    steps = np.repeat(np.linalg.norm(means[a] - means[b], axis=1), 2)
-    perimeter = np.bincount(graph.ends.ravel(), lengths, len(regions))
-    contrast = np.bincount(graph.ends.ravel(), lengths * steps, len(regions)) / np.maximum(perimeter, 1e-9)
-    alike = (distance <= POCKET_SPREAD * spread + 0.5) & ((distance <= POCKET_CONTRAST * contrast) | (perimeter == 0))
-    alike[main] = True
-    alike[graph.ends[alike[a] & alike[b]]] = False  # the merge kept these apart
-    alike[main] = True
-
+    alike = _like_background(graph, int(main))
+    levels = graph.colours[:, 0]
     others = pixels[~alike].sum()
-    brighter = pixels[~alike & (means[:, 0] > means[main, 0])].sum()
+    brighter = pixels[~alike & (levels > levels[main])].sum()
     stands_out = others <= (1 - CLEAR_MAJORITY) * pixels.sum() or max(brighter, others - brighter) >= ONE_SIDED * others
     frames = min(frame[alike].sum(), 2 * frame[main]) >= MIN_FRAME_SHARE * frame.sum()
     if frames and stands_out:
         background[alike if pockets else main] = True
     return background
+
+
+def _like_background(graph: Graph, main: int) -> np.ndarray:
+    """The main region, and others of about its colour that differ from their neighbours in the way that it does."""
+    regions, colours = graph.regions, graph.colours
+    spread = np.sqrt(max(regions[main, SQUARES] / regions[main, WEIGHT] - colours[main] @ colours[main], 0))
+    own, other = colours[graph.ends], colours[graph.ends[:, ::-1]]
+    perimeter = graph.around()
+    contrast = graph.around(np.linalg.norm(own - other, axis=2)) / np.maximum(perimeter, 1e-9)
+    same_side = graph.around(((own - other) * (colours[main] - other)).sum(2)) >= 0
+    allowed = np.minimum(POCKET_SPREAD * spread + 0.5, np.where(perimeter, contrast, np.inf))
+    allowed += NARROW_SHARE * contrast * (regions[:, PIXELS] < NARROW * perimeter)
+    alike = same_side & (np.linalg.norm(colours - colours[main], axis=1) <= allowed)
+    alike[graph.ends[(graph.ends == main).any(1)]] = False  # the merge kept these apart from it,
+    alike[graph.ends[alike[graph.ends].all(1)]] = False  # and these from each other
+    alike[main] = True
+    return alike

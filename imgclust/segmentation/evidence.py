@@ -39,6 +39,7 @@ TERMS = (
 PER_REGION = len(REGION_TERMS)
 FLOOR = 0.1  # added to a contrast inside a logarithm
 SHARP = 0.04  # an edge blurred by 3 pixels has about this sharpness
+WIDEST_RANGE = 200  # times the noise. Bone and air, far beyond this, must not make soft tissue look flat
 LARGEST = 20_000  # regions beyond this many pixels are all just large
 # Columns of a region's totals over its borders: area, step, the size and sign of the difference in mean, their
 # count, and the inverse of the least difference.
@@ -54,6 +55,7 @@ class Setting(NamedTuple):
     bin_width: float
     pixel_variance: np.ndarray  # of position within one pixel, by axis; 0 along a missing axis
     pixel_size: float
+    face_size: float  # of a cube of that size
     dimensions: int
     drawn: bool
 
@@ -62,9 +64,21 @@ def make_setting(grid: Grid, statistics: Statistics) -> Setting:
     low, width, *contrasts = statistics.summary.tolist()
     steps = np.array([0.0] * (3 - len(grid.shape)) + list(np.multiply(grid.spacing, np.greater(grid.shape, 1))))
     dimensions = max(int(np.count_nonzero(steps)), 1)
-    terms = np.array([*np.log(np.add([width * BINS, *contrasts], FLOOR)), dimensions == 3], np.float32)
+    terms = np.array(
+        [*np.log(np.add([min(width * BINS, WIDEST_RANGE), *contrasts], FLOOR)), dimensions == 3], np.float32
+    )
     size = float(steps[steps > 0].prod())
-    return Setting(terms, statistics.histogram, low, width, steps**2 / 12, size, dimensions, statistics.drawn)
+    return Setting(
+        terms,
+        statistics.histogram,
+        low,
+        width,
+        steps**2 / 12,
+        size,
+        size ** (1 - 1 / dimensions),
+        dimensions,
+        statistics.drawn,
+    )
 
 
 @inline
@@ -92,10 +106,10 @@ def _bin(level: float, setting: Setting) -> np.uint32:
 
 
 @inline
-def colour_distance(means: np.ndarray, a: int, b: int) -> float:
+def colour_distance(colours: np.ndarray, a: int, b: int) -> float:
     total = 0.0
-    for column in range(g.COLOUR, means.shape[1]):
-        total += (means[a, column] - means[b, column]) ** 2
+    for column in range(colours.shape[1]):
+        total += (colours[a, column] - colours[b, column]) ** 2
     return np.sqrt(total)
 
 
@@ -125,18 +139,17 @@ def _shape(regions: np.ndarray, a: int, b: int, setting: Setting) -> tuple[float
 
 @kernel
 def profile_regions(graph: g.Graph, setting: Setting) -> tuple[np.ndarray, np.ndarray]:
-    """Each region's means, and its REGION_TERMS if one of its borders has no cost yet."""
+    """Each region's mean colour, and its REGION_TERMS if one of its borders has no cost yet."""
     regions, ends, borders = graph.regions, graph.ends, graph.borders
-    means = np.empty_like(regions)
+    colours = np.empty((len(regions), regions.shape[1] - g.COLOUR), np.float32)
     for region in range(len(regions)):
-        share = 1 / regions[region, g.PIXELS]
-        for column in range(regions.shape[1]):
-            means[region, column] = regions[region, column] * share
-    totals = np.zeros((len(regions), 6))
+        for channel in range(colours.shape[1]):
+            colours[region, channel] = regions[region, g.COLOUR + channel] / regions[region, g.WEIGHT]
+    totals = np.zeros((len(regions), 6), np.float32)
     needed = np.zeros(len(regions), np.bool_)
     for border in range(len(ends)):
         a, b, length = ends[border, 0], ends[border, 1], borders[border, g.LENGTH]
-        difference, above = colour_distance(means, a, b), length * (means[a, g.COLOUR] - means[b, g.COLOUR])
+        difference, above = colour_distance(colours, a, b), length * (colours[a, 0] - colours[b, 0])
         likeness = 1 / (difference + 1e-6)
         for side in range(2):
             region = ends[border, side]
@@ -150,30 +163,31 @@ def profile_regions(graph: g.Graph, setting: Setting) -> tuple[np.ndarray, np.nd
     profiles = np.empty((len(regions), PER_REGION + 2), np.float32)
     for region in range(len(regions)):
         if needed[region]:
-            _profile(regions, means, totals, region, setting, profiles)
-    return means, profiles
+            _profile(regions, totals, region, setting, profiles)
+    return colours, profiles
 
 
 @inline
-def _profile(
-    regions: np.ndarray, means: np.ndarray, totals: np.ndarray, r: int, setting: Setting, out: np.ndarray
-) -> None:
-    level, shared = means[r, g.COLOUR], totals[r, PERIMETER]
+def _profile(regions: np.ndarray, totals: np.ndarray, r: int, setting: Setting, out: np.ndarray) -> None:
+    each, level, shared = 1 / regions[r, g.PIXELS], regions[r, g.COLOUR] / regions[r, g.WEIGHT], totals[r, PERIMETER]
     perimeter = shared + regions[r, g.RIM] + regions[r, g.SEAM]
-    variance = means[r, g.SQUARES]
-    for column in range(g.COLOUR, means.shape[1]):
-        variance -= means[r, column] ** 2
+    variance = regions[r, g.SQUARES] / regions[r, g.WEIGHT]
+    for column in range(g.COLOUR, regions.shape[1]):
+        variance -= (regions[r, column] / regions[r, g.WEIGHT]) ** 2
     spread = np.sqrt(max(variance, 0.0))
-    near_low, far_low = means[r, g.SURROUNDINGS + NEAR_LOW], means[r, g.SURROUNDINGS + FAR_LOW]
-    near, far = means[r, g.SURROUNDINGS + NEAR_HIGH] - near_low, means[r, g.SURROUNDINGS + FAR_HIGH] - far_low
+    near_low, far_low = regions[r, g.SURROUNDINGS + NEAR_LOW] * each, regions[r, g.SURROUNDINGS + FAR_LOW] * each
+    near, far = (
+        regions[r, g.SURROUNDINGS + NEAR_HIGH] * each - near_low,
+        regions[r, g.SURROUNDINGS + FAR_HIGH] * each - far_low,
+    )
     fill, elongation = _shape(regions, r, r, setting)
     terms = (
         log(min(regions[r, g.PIXELS], LARGEST)),
-        log(regions[r, g.PIXELS] * setting.pixel_size / perimeter),
+        log(regions[r, g.PIXELS] * setting.face_size / perimeter),
         log_contrast(spread),
-        log_contrast(np.sqrt(means[r, g.NOISE])),
-        log_contrast(means[r, g.SLOPE]),
-        log_contrast(np.sqrt(means[r, g.TEXTURE])),
+        log_contrast(np.sqrt(regions[r, g.NOISE] * each)),
+        log_contrast(regions[r, g.SLOPE] * each),
+        log_contrast(np.sqrt(regions[r, g.TEXTURE] * each)),
         log_contrast(totals[r, OUTLINE_STEP] / shared),
         log_contrast(totals[r, CONTRAST] / shared),
         np.float32(totals[r, STANDING] / (totals[r, CONTRAST] + FLOOR * shared)),
@@ -182,15 +196,15 @@ def _profile(
         np.float32((level - far_low) / (far + FLOOR)),
         log_contrast(near),
         log_contrast(far),
-        np.float32(means[r, g.BULGE] / (abs(means[r, g.BULGE]) + means[r, g.SLOPE] + FLOOR)),
+        np.float32(regions[r, g.BULGE] * each / (abs(regions[r, g.BULGE] * each) + regions[r, g.SLOPE] * each + FLOOR)),
         np.float32(fill),
         np.float32(elongation),
         np.float32(1 - shared / perimeter),
         setting.histogram[_bin(level, setting), RANK],
         setting.histogram[_bin(level, setting), DENSITY],
-        np.float32((level - means[r, g.SURROUNDINGS + FAR_MEAN]) / (far + FLOOR)),
-        log_contrast(means[r, g.SURROUNDINGS + FAR_GRADIENT]),
-        log_contrast(np.sqrt(means[r, g.ROUGHNESS])),
+        np.float32((level - regions[r, g.SURROUNDINGS + FAR_MEAN] * each) / (far + FLOOR)),
+        log_contrast(regions[r, g.SURROUNDINGS + FAR_GRADIENT] * each),
+        log_contrast(np.sqrt(regions[r, g.ROUGHNESS] * each)),
         log(min(totals[r, NEIGHBOURS], 50.0)),
         log_contrast(1 / totals[r, LIKENESS]),
         np.float32(perimeter),  # these two are for the border's terms
@@ -202,7 +216,7 @@ def _profile(
 
 @kernel
 def gather_terms(
-    graph: g.Graph, means: np.ndarray, profiles: np.ndarray, chosen: np.ndarray, setting: Setting
+    graph: g.Graph, colours: np.ndarray, profiles: np.ndarray, chosen: np.ndarray, setting: Setting
 ) -> np.ndarray:
     """A column of TERMS for each chosen border."""
     regions, borders, table = graph.regions, graph.borders, setting.histogram
@@ -217,7 +231,7 @@ def gather_terms(
             out[PER_REGION + term, row] = profiles[b, term]
         length = borders[border, g.LENGTH]
         share = 1 / length
-        small, large, difference = means[a, g.COLOUR], means[b, g.COLOUR], colour_distance(means, a, b)
+        small, large, difference = colours[a, 0], colours[b, 0], colour_distance(colours, a, b)
         uphill = share if (large > small) != flipped else -share
         height, steepness = borders[border, g.HEIGHT] * share, borders[border, g.STEEPNESS] * share
         ridge, wide_ridge = borders[border, g.RIDGE] * share, borders[border, g.WIDE_RIDGE] * share
@@ -225,7 +239,7 @@ def gather_terms(
         hue = (difference - abs(small - large)) / (difference + FLOOR)
         # Blurring flattens an edge, but leaves the slope of uneven lighting as it was.
         flattening = (borders[border, g.SOFT_RISE] - borders[border, g.SOFTER_RISE]) * uphill
-        sharpness = max(flattening - FLOOR / 2, 0.0) / (difference + FLOOR)
+        sharpness = max(flattening - FLOOR, 0.0) / (difference + FLOOR)
         bin_a, bin_b = _bin(small, setting), _bin(large, setting)
         terms = (
             log_contrast(difference),
@@ -250,7 +264,7 @@ def gather_terms(
             abs(table[bin_a, CLASS + len(CLASS_COUNTS) - 1] - table[bin_b, CLASS + len(CLASS_COUNTS) - 1]),
             np.float32(signed_log(4 * borders[border, g.SOFTER_RISE] * uphill)),
             log(min(1 / (1 / regions[a, g.PIXELS] + 1 / regions[b, g.PIXELS]), LARGEST)),
-            log_contrast(profiles[a, PER_REGION + 1] + profiles[b, PER_REGION + 1]),
+            log_contrast(profiles[a, PER_REGION + 1] + profiles[b, PER_REGION + 1] + 2 * FLOOR),
             np.float32(hue),
             log(min(sharpness / SHARP + hue + 0.03, 1.0)),
         )

@@ -20,6 +20,7 @@ CONTEXT = 6
 CELL = 8  # pixels along a side of a context cell
 SMOOTHING_STEPS = 4
 EDGE_STEP = 1.5  # smoothing falls off across steps above this many times the noise
+SPIKE = 6.0  # a hot or dead pixel is this many times the noise, plus its neighbours' range, beyond them all
 MAX_LEVEL = 1e6  # times the noise; keeps squares finite
 
 
@@ -38,6 +39,10 @@ class Layout(NamedTuple):
     @property
     def core(self) -> Box:
         return tuple(slice(pad, size - pad) for pad, size in zip(self.margin, self.shape, strict=True))
+
+    def crop(self, plane: np.ndarray) -> np.ndarray:
+        """The block's own part of a flat plane."""
+        return plane.reshape(self.shape)[self.core]
 
 
 class Field(NamedTuple):
@@ -67,9 +72,11 @@ def make_field(samples: np.ndarray, usable: np.ndarray, box: Box, grid: Grid, st
 
     planes = np.zeros((LEVEL + statistics.centre.size, valid.size), np.float32)
     _normalise(values.reshape(-1, valid.size), weight, *statistics[:4], planes[LEVEL:])
+    scratch = np.zeros((2, valid.size), np.float32)
+    for channel in planes[LEVEL:] if not statistics.drawn else ():
+        _remove_spikes(channel, layout.ring, scratch)
     planes[RAW] = planes[SOFT] = planes[LEVEL]
     axes = list(zip(layout.strides.tolist(), layout.steps.tolist(), strict=True))
-    scratch = np.zeros((2, valid.size), np.float32)
     for _ in range(0 if statistics.drawn else SMOOTHING_STEPS):
         for stride, step in axes:
             _diffuse(planes[LEVEL:], weight, stride, 0.25 / step**2, 1 / EDGE_STEP**2, scratch)
@@ -119,6 +126,22 @@ def _normalise(
             for i in range(weight.size):
                 value = min(max(np.rint((source[i] - start) * scale) * share - shift, -MAX_LEVEL), MAX_LEVEL)
                 target[i] += np.float32(value if weight[i] else 0.0)
+
+
+@kernel
+def _remove_spikes(channel: np.ndarray, ring: np.ndarray, scratch: np.ndarray) -> None:
+    """Give each hot or dead pixel the middle of its neighbours' range."""
+    low, high, here = scratch[0], scratch[1], channel[ring[-1] :]
+    count = channel.size - 2 * ring[-1]
+    for i in range(count):
+        low[i], high[i] = np.inf, -np.inf
+    for hop in ring:
+        neighbour = channel[ring[-1] + hop :]
+        for i in range(count):
+            low[i], high[i] = min(low[i], neighbour[i]), max(high[i], neighbour[i])
+    for i in range(count):
+        excess = max(here[i] - high[i], low[i] - here[i])
+        here[i] = (low[i] + high[i]) * np.float32(0.5) if excess > np.float32(SPIKE) + high[i] - low[i] else here[i]
 
 
 @kernel

@@ -9,9 +9,10 @@ from imgclust.segmentation.atoms import OUTSIDE
 from imgclust.segmentation.features import CONTEXT, GRADIENT, LEVEL, RAW, SOFT, SOFTER, Field, Layout
 
 # Columns of Graph.regions. RIM is the border with no data beyond it, FRAME the part of that within slices, and SEAM
-# the border with other blocks. The rest are sums over pixels: squared colour, squared noise, gradient, squared fine
-# detail, coarse detail and its square, 3 coordinates, their 6 products, the context's rows, and the channels.
-PIXELS, RIM, FRAME, SEAM, SQUARES, NOISE, SLOPE, TEXTURE, BULGE, ROUGHNESS, POSITION = range(11)
+# the border with other blocks. The rest are sums over pixels: WEIGHT, squared colour, squared noise, gradient, squared
+# fine detail, coarse detail and its square, 3 coordinates, their 6 products, the context's rows, and the channels.
+# Colour and its square are weighted against steep pixels, whose partial volume would swamp a faint contrast inside.
+PIXELS, RIM, FRAME, SEAM, WEIGHT, SQUARES, NOISE, SLOPE, TEXTURE, BULGE, ROUGHNESS, POSITION = range(12)
 PRODUCTS = POSITION + 3
 SURROUNDINGS = PRODUCTS + 6
 COLOUR = SURROUNDINGS + CONTEXT
@@ -19,6 +20,7 @@ COLOUR = SURROUNDINGS + CONTEXT
 # fine and coarse detail, and the signed rise from the first end to the second, unsmoothed and blurred.
 LENGTH, STEP, ROOT_STEP, STEEPNESS, HEIGHT, RIDGE, WIDE_RIDGE, RISE, SOFT_RISE, SOFTER_RISE = range(10)
 BORDER_COLUMNS = 10
+HALF_WEIGHT_SLOPE = 2.0  # times the noise, for each pixel
 REGROWTH = 1.15  # a region that grew by more than this factor has its borders' costs worked out again
 
 
@@ -28,9 +30,18 @@ class Graph(NamedTuple):
     borders: np.ndarray
     costs: np.ndarray  # of removing each border; NaN until worked out
 
+    @property
+    def colours(self) -> np.ndarray:
+        return self.regions[:, COLOUR:] / self.regions[:, WEIGHT, None]
 
-def describe(field: Field, labels: np.ndarray, count: int) -> Graph:
-    """The graph of a block's labelled pixels."""
+    def around(self, values: np.ndarray | float = 1.0) -> np.ndarray:
+        """For each region, the sum of its borders' areas times their values, which may differ for the two ends."""
+        weights = np.broadcast_to(self.borders[:, LENGTH, None] * values, self.ends.shape)
+        return np.bincount(self.ends.ravel(), weights.ravel(), len(self.regions))
+
+
+def describe(field: Field, labels: np.ndarray, count: int, corners: bool = False) -> Graph:
+    """The graph of a block's labelled pixels. With `corners`, the steps of a thin slanting line are neighbours too."""
     regions = np.zeros((count, COLOUR + len(field.planes) - LEVEL))
     _sum_regions(field.planes, field.context, field.layout, labels, regions)
     ends, borders = [], []
@@ -40,6 +51,11 @@ def describe(field: Field, labels: np.ndarray, count: int) -> Graph:
         pixels, pairs = _sort_faces(labels, field.valid, find_faces(labels, stride), stride, area, in_slice, regions)
         ends.append(pairs)
         borders.append(measure_faces(field.planes, pixels, stride, step, area))
+        if corners and axis == field.layout.strides.size - 2:
+            for hop in (-1, 1):
+                starts, pairs = _corners(labels, pixels, stride, hop, regions)
+                ends.append(pairs)
+                borders.append(measure_faces(field.planes, starts, stride + hop, step * 2**0.5, area / 2))
     return make_graph(regions, np.concatenate(ends), np.concatenate(borders))
 
 
@@ -83,9 +99,14 @@ def _sum_regions(
 
 
 @inline
+def _weight(planes: np.ndarray, i: int) -> float:
+    return np.float64(np.float32(HALF_WEIGHT_SLOPE) / (np.float32(HALF_WEIGHT_SLOPE) + planes[GRADIENT, i]))
+
+
+@inline
 def _add_pixels(planes: np.ndarray, start: int, stop: int, regions: np.ndarray, region: int) -> None:
     noise = slope = texture = bulge = roughness = np.float32(0)
-    total = squares = 0.0
+    mass = total = squares = 0.0
     for i in range(start, stop):
         level = planes[LEVEL, i]
         noise += (planes[RAW, i] - level) * (planes[RAW, i] - level)
@@ -93,14 +114,18 @@ def _add_pixels(planes: np.ndarray, start: int, stop: int, regions: np.ndarray, 
         texture += (level - planes[SOFT, i]) * (level - planes[SOFT, i])
         bulge += planes[SOFT, i] - planes[SOFTER, i]
         roughness += (planes[SOFT, i] - planes[SOFTER, i]) * (planes[SOFT, i] - planes[SOFTER, i])
-        total += level
-        squares += np.float64(level) * level
+        weight = _weight(planes, i)
+        mass += weight
+        total += weight * level
+        squares += weight * level * level
     for channel in range(1, len(planes) - LEVEL):
         other = 0.0
         for i in range(start, stop):
-            other += planes[LEVEL + channel, i]
-            squares += np.float64(planes[LEVEL + channel, i]) * planes[LEVEL + channel, i]
+            weighted = _weight(planes, i) * planes[LEVEL + channel, i]
+            other += weighted
+            squares += weighted * planes[LEVEL + channel, i]
         regions[region, COLOUR + channel] += other
+    regions[region, WEIGHT] += mass
     regions[region, COLOUR] += total
     regions[region, SQUARES] += squares
     regions[region, NOISE] += noise
@@ -161,6 +186,23 @@ def _sort_faces(
             regions[max(a, b), RIM] += area
             regions[max(a, b), FRAME] += area * in_slice
     return pixels[:count], ends[:count]
+
+
+@kernel
+def _corners(
+    labels: np.ndarray, pixels: np.ndarray, stride: int, hop: int, regions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those pixels whose region meets another only at a corner, between larger ones, and both labels."""
+    starts, ends = np.empty_like(pixels), np.empty((pixels.size, 2), np.uint32)
+    count = 0
+    for i in pixels:
+        a, b, below, beside = labels[i], labels[i + stride + hop], labels[i + stride], labels[i + hop]
+        if (a != b) & (a != beside) & (b != below) & (b != beside) & (min(b, beside) != OUTSIDE):
+            sides = min(regions[below, PIXELS], regions[beside, PIXELS])
+            if below == beside or max(regions[a, PIXELS], regions[b, PIXELS]) < sides:
+                starts[count], ends[count, 0], ends[count, 1] = i, a, b
+                count += 1
+    return starts[:count], ends[:count]
 
 
 @kernel

@@ -12,7 +12,8 @@ from imgclust.segmentation.network import evaluate
 from imgclust.segmentation.rule import Rule
 
 MUCH_LARGER = 3  # a region need not wait to be chosen by a neighbour this many times its size
-BATCH = 500  # borders whose terms are held at once
+BATCH = 512  # borders whose terms are held at once
+SPECK, SPECK_DISCOUNT = 2, 10  # in a noisy image, so few pixels are no object
 DRAWN_COST = 100.0  # lifts a drawing's borders above any cost that detail reaches
 
 
@@ -52,12 +53,14 @@ class Merger:
         stale = np.isnan(graph.costs).nonzero()[0]
         if not stale.size:
             return
-        means, profiles = profile_regions(graph, self.setting)
+        colours, profiles = profile_regions(graph, self.setting)
         for start in range(0, stale.size, BATCH):
             batch = stale[start : start + BATCH]
-            graph.costs[batch] = self.price(batch, gather_terms(graph, means, profiles, batch, self.setting))
+            graph.costs[batch] = self.price(batch, gather_terms(graph, colours, profiles, batch, self.setting))
         if self.setting.drawn:  # only a seam has the same colour on both sides
             graph.costs[stale] += np.where(graph.borders[stale, STEP] > 0, DRAWN_COST, -np.inf)
+        else:
+            graph.costs[stale] -= SPECK_DISCOUNT * (graph.regions[graph.ends[stale], PIXELS] <= SPECK).any(1)
 
     def price(self, borders: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """The costs of these borders. Fitting overrides this to watch the decisions."""

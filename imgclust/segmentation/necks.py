@@ -33,7 +33,8 @@ def cut_necks(field: Field, labels: np.ndarray, graph: Graph) -> None:
         _erode(squares, stride, step)
     pixels, basins, peaks = _climb(squares, labels, wanted, layout.ring)
     pairs, heights = _passes(squares, labels, pixels, basins, layout.strides)
-    lobes = _flood(pairs[np.argsort(-heights, kind="stable")], -np.sort(-heights), peaks, MIN_DEPTH, NECK, MIN_DIP)
+    order = np.argsort(-heights, kind="stable")
+    lobes = _flood(pairs[order], heights[order], peaks)
     labels[pixels] = len(sizes) + lobes[basins[pixels]]
 
 
@@ -96,9 +97,7 @@ def _passes(
 
 
 @kernel
-def _flood(
-    pairs: np.ndarray, heights: np.ndarray, peaks: np.ndarray, MIN_DEPTH: float, NECK: float, MIN_DIP: float
-) -> np.ndarray:
+def _flood(pairs: np.ndarray, heights: np.ndarray, peaks: np.ndarray) -> np.ndarray:
     """Join basins over their passes, deepest first, unless the pass is a neck between two lobes."""
     parent = np.empty(peaks.size, np.int32)
     for basin in range(peaks.size):

@@ -33,18 +33,17 @@ def _layer(x: np.ndarray, weights: np.ndarray, floor: float) -> np.ndarray:
     for j in range(0, len(weights), 2):
         for n in range(count):
             out[j, n], out[j + 1, n] = weights[j, inputs], weights[j + 1, inputs]
-        for i in range(0, inputs, 8):
+    for i in range(0, inputs, 8):
+        rows, least = x[i:], np.float32(floor if i + 8 == inputs else -np.inf)
+        for j in range(0, len(weights), 2):
             first, second = _eight(weights, np.uint64(j), i), _eight(weights, np.uint64(j + 1), i)
-            out_first, out_second, rows = out[j], out[j + 1], x[i:]
+            out_first, out_second = out[j], out[j + 1]
             for n in range(count):
                 a, b = out_first[n], out_second[n]
                 for k in range(8):
                     a += first[k] * rows[k, n]
                     b += second[k] * rows[k, n]
-                out_first[n], out_second[n] = a, b
-    for j in range(len(weights)):
-        for n in range(count):
-            out[j, n] = max(out[j, n], np.float32(floor))
+                out_first[n], out_second[n] = max(a, least), max(b, least)
     return out
 
 

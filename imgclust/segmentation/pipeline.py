@@ -150,20 +150,18 @@ def segment_block(
     """A block's pieces (from 1; 0 where left out) and their graph, from `read_box` of `plan.grid.window(box)`."""
     field = make_field(samples, valid, box, plan.grid, plan.statistics)
     labels, count = find_atoms(field, plan.statistics.drawn)
-    core = labels.reshape(field.layout.shape)[field.layout.core]
-    if plan.statistics.drawn:
-        graph = describe(field, labels, count)
-    else:
+    if not plan.statistics.drawn:
         count = gather_atoms(field, labels, count)
-        merger = make_merger(describe(field, labels, count), make_setting(plan.grid, plan.statistics), core)
+        setting = make_setting(plan.grid, plan.statistics)
+        merger = make_merger(describe(field, labels, count), setting, field.layout.crop(labels))
         merger.run(min(limit, plan.limit) for limit in BLOCK_LIMITS)
         relabel(labels, merger.owner)
         place_borders(field, labels, merger.graph, merger.place)
         cut_necks(field, labels, merger.graph)
         labels, count = separate(field, labels)
-        graph = describe(field, labels, count)
-        core = labels.reshape(field.layout.shape)[field.layout.core]
-    return core.reshape(core.shape[-len(box) :]) + 1, make_part(field, labels, graph, plan.grid)
+    pieces = field.layout.crop(labels)
+    part = make_part(field, labels, describe(field, labels, count, corners=True), plan.grid)
+    return pieces.reshape(pieces.shape[-len(box) :]) + 1, part
 
 
 def label_pieces(parts: Iterable[Part], plan: Plan, make_merger: MakeMerger = _merger) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ from imgclust._jit import inline, kernel
 from imgclust.segmentation.atoms import OUTSIDE
 from imgclust.segmentation.evidence import FLOOR, LARGEST, log, log_contrast
 from imgclust.segmentation.features import GRADIENT, LEVEL, RAW, SOFT, SOFTER, Field
-from imgclust.segmentation.graph import COLOUR, LENGTH, PIXELS, SLOPE, Graph, find_faces
+from imgclust.segmentation.graph import PIXELS, SLOPE, Graph, find_faces
 
 SWEEPS = 2
 FACE_TERMS = 24
@@ -24,9 +24,9 @@ def place_borders(field: Field, labels: np.ndarray, graph: Graph, judge: Judge) 
     """Relabel in place. Regions may vanish or fall apart."""
     regions, layout = graph.regions, field.layout
     size = regions[:, PIXELS]
-    perimeter = np.bincount(graph.ends.ravel(), graph.borders[:, LENGTH].repeat(2), len(size)) + 1
+    perimeter = graph.around() + 1
     logs = np.log([np.minimum(size, LARGEST), np.minimum(size / perimeter, 10), regions[:, SLOPE] / size + FLOOR])
-    summary = np.hstack([logs.T, regions[:, COLOUR:] / size[:, None]]).astype(np.float32, order="C")
+    summary = np.hstack([logs.T, graph.colours]).astype(np.float32, order="C")
     active = np.ones(labels.size, bool)
     for _ in range(SWEEPS):
         odds, moved, next_active = np.zeros(labels.size, np.float32), labels.copy(), np.zeros(labels.size, bool)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from imgclust._jit import inline, kernel
 from imgclust.segmentation.evidence import TERMS
 from imgclust.segmentation.network import Network, evaluate, fitted
 
@@ -19,8 +20,7 @@ ANALYTIC = {
     "range": -0.45,
     "sharpness": 1.5,
 }
-MAX_RAISE = 10.0
-_SIZE, _SHARPNESS, _DIFFERENCE = map(TERMS.index, ("small size", "sharpness", "difference"))
+LEAST_BASE = -5.0  # how far below this the analytic cost is says nothing more
 
 _ANALYTIC_NETWORK = (np.array([[*(ANALYTIC.get(name, 0) for name in TERMS), ANALYTIC_BIAS]] * 2, np.float32),)
 
@@ -32,21 +32,45 @@ class Rule(NamedTuple):
     placement: Network = ()
 
     def costs(self, terms: np.ndarray) -> np.ndarray:
-        costs = evaluate(_ANALYTIC_NETWORK, terms)[0]
-        if self.correction:
-            costs += np.minimum(np.maximum(evaluate(self.correction, terms)[0], -leeway(terms)), MAX_RAISE)
-        return costs
+        if not self.correction:
+            return evaluate(_ANALYTIC_NETWORK, terms)[0]
+        base, low, high = base_and_bounds(terms)
+        return base + np.minimum(np.maximum(evaluate(self.correction, terms)[0], low), high)
 
 
-def leeway(terms: np.ndarray) -> np.ndarray:
-    """How far the network may lower a cost.
+def base_and_bounds(terms: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The analytic cost, and the least and the most that the network may add to it."""
+    return np.maximum(evaluate(_ANALYTIC_NETWORK, terms)[0], LEAST_BASE), *_bounds(terms)
 
-    One wrong merge of large regions makes a mixed region that then swallows others, and a network makes such merges
-    on kinds of scan that it never saw. So it has little say over a sharp, clear border between large regions.
+
+_SIZE, _THICKNESS, _STANDING, _RIM, _SHARE, _SHARPNESS, _DIFFERENCE = map(
+    TERMS.index,
+    ("small size", "small thickness", "small standing", "small rim", "small share", "sharpness", "difference"),
+)
+
+
+@inline
+def _ramp(value: float, zero: float, one: float) -> float:
+    return min(max((value - zero) / (one - zero), 0.0), 1.0)
+
+
+@kernel
+def _bounds(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The network is trusted least where its mistakes, on kinds of scan that it never saw, would cost most.
+
+    One wrong merge of large regions makes a mixed region that then swallows others, so it can lower the cost of a
+    sharp, clear border between large regions only a little. And only a neck, which is a small share of a region's
+    outline, can be raised from no contrast at all to a border, so that an empty field stays empty.
     """
-    smallness = np.minimum(np.maximum(6.5 - terms[_SIZE], 0), 2.5)
-    faintness = np.maximum(1.5 - terms[_DIFFERENCE], 0)
-    return 1.5 + smallness + 1.5 * faintness - terms[_SHARPNESS]
+    low, high = np.empty(terms.shape[1], np.float32), np.empty(terms.shape[1], np.float32)
+    for i in range(terms.shape[1]):
+        small = _ramp(terms[_SIZE, i], 6.5, 4.0)  # in logarithms: 660 and 55 pixels
+        faint = _ramp(terms[_DIFFERENCE, i], 1.5, -1.5)
+        sliver = _ramp(terms[_THICKNESS, i], 0.5, -0.2) * (1 - abs(terms[_STANDING, i]))  # a ramp between two others
+        low[i] = terms[_SHARPNESS, i] - 1.2 - 2.8 * small - 4.5 * faint - 4 * sliver
+        neck = _ramp(terms[_SHARE, i], -0.5, -1.2) * _ramp(terms[_RIM, i], 0.6, 0.3) * _ramp(terms[_SIZE, i], 9.3, 8.3)
+        high[i] = 1.5 + 2.5 * _ramp(terms[_SIZE, i], 9.0, 7.5) + 5 * neck
+    return low, high
 
 
 def fitted_rule() -> Rule:

@@ -15,7 +15,11 @@ LINE = 8  # pixels in a sampled line; its middle two differ
 BINS = 128
 RANK, DENSITY, CLASS = 0, 1, 2  # columns of the histogram table; CLASS is the first of len(CLASS_COUNTS)
 CLASS_COUNTS = (2, 3, 4)
-MAX_SIGNAL_TO_NOISE = 1000
+MAX_SIGNAL_TO_NOISE = 3000
+HOT_PIXELS = 4  # sampled values at each end that do not count towards the range
+CLEAN_SHARE = 0.75  # of the changes of value, in an image without noise
+FEWEST_BANDS = 7  # fewer evenly spaced levels than this are flat colours, not a rounded ramp
+BAND_NOISE = 3.0  # the noise assumed in a rounded ramp, in steps, so that a step is no edge
 GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -108,9 +112,10 @@ def summarise(samples: Iterable[Sample], rgb: bool) -> Statistics:
     mixing = _mixing(seen, lines, extremes, gain, rgb)
     pixels, lines, seen = pixels @ mixing, lines @ mixing, seen @ mixing
     level = np.sort(pixels[:, 0])
-    drawn = _is_drawn(lines, seen)
-    span = np.ptp(seen[:, 0]) or 1.0
-    noise = max(0.0 if drawn else _noise(lines[..., 0], 1), span / MAX_SIGNAL_TO_NOISE)
+    drawn, band = _flatness(lines, seen)
+    ordered, outliers = np.sort(seen[:, 0]), min(HOT_PIXELS, len(seen) // 4)
+    span = ordered[-1 - outliers] - ordered[outliers] or np.ptp(ordered) or 1.0
+    noise = max(0.0 if drawn else _noise(lines[..., 0], 1), BAND_NOISE * band, span / MAX_SIGNAL_TO_NOISE)
     centre = pixels[np.argmax(pixels[:, 0] == level[level.size // 2])]
     level = (level - centre[0]) / noise
     low, high = level[level.size // 500], level[-1 - level.size // 500]
@@ -165,23 +170,25 @@ def _noise(lines: np.ndarray, lag: int) -> float:
     return _quantile(bends[bends > 1e-6], 0.4) / (0.524 * 6**0.5)
 
 
-def _is_drawn(lines: np.ndarray, seen: np.ndarray) -> bool:
-    """Whether changes of value are clean steps between flat colours, and not noise or the bands of a smooth ramp."""
+def _flatness(lines: np.ndarray, seen: np.ndarray) -> tuple[bool, float]:
+    """Whether the image is flat colours with clean steps; and the step between bands, if it is smooth but rounded."""
     if not lines.size:
-        return True
+        return True, 0.0
     middle = LINE // 2
     like_before = (lines == lines[:, middle - 1, None]).all(2)
     like_after = (lines == lines[:, middle, None]).all(2)
     plateau = like_before[:, middle - 2] & like_after[:, middle + 1]
-    if np.mean(plateau | (like_before | like_after).all(1)) < 0.75:
-        return False
+    if np.mean(plateau | (like_before | like_after).all(1)) < CLEAN_SHARE:
+        return False, 0.0
     levels = np.unique(seen[:, 0])
     if levels.size <= 2:
-        return True
-    step = np.median(np.linalg.norm(lines[:, middle] - lines[:, middle - 1], axis=1))
-    if step < 1.5 * np.median(np.diff(levels)):  # mostly the least step there is
-        return bool(levels.size <= 6 and plateau.mean() > 0.6)
-    return bool(levels.size <= 16 or step > np.ptp(levels) / 16)
+        return True, 0.0
+    step = float(np.median(np.linalg.norm(lines[:, middle] - lines[:, middle - 1], axis=1)))
+    if step >= 1.5 * np.median(np.diff(levels)):
+        return bool(levels.size <= 16 or step > np.ptp(levels) / 16), 0.0  # or else noise, magnified into squares
+    if plateau.mean() < CLEAN_SHARE:  # faint noise flickers by the least step there is
+        return False, 0.0
+    return (True, 0.0) if levels.size < FEWEST_BANDS else (False, step)
 
 
 def _histogram(positions: np.ndarray) -> np.ndarray:
