@@ -25,7 +25,7 @@ GENERATED = 1200
 VARIANTS = 100  # altered crops of each real family
 STEPS = 30_000
 CORRECTION_WIDTHS, PLACEMENT_WIDTHS = (64, 16), (32, 16)  # wider ones only learnt the training scans better
-JITTER, IMAGE_JITTER = 0.1, 0.6  # in SDs; much noise on the image's terms keeps the network from telling scans apart
+JITTER, IMAGE_JITTER = 0.08, 0.6  # in SDs; much noise on the image's terms keeps the network from telling scans apart
 
 
 def vary(case: Case, random: np.random.Generator) -> Case:
@@ -65,16 +65,18 @@ def fit(logs: list[Log], seed: int, steps: int = STEPS) -> Rule:
     )
 
 
-def gather(families: dict[str, list[Case]], seed: int) -> dict[str, Log]:
-    """Each family's decisions, met under a draft rule that knows only generated scans, so that none leaks."""
-    random = np.random.default_rng(seed)
-    generated = [phantoms.make(each)[1] for each in range(GENERATED)]
-    first = collect(generated[: GENERATED // 5], Rule(), random)
-    draft = fit([first], seed, STEPS // 5)
-    logs = {"first": first, "generated": collect(generated, draft, random)}
+def watch(
+    generated: list[Case], families: dict[str, list[Case]], rule: Rule, random: np.random.Generator
+) -> dict[str, Log]:
+    """The decisions that a rule meets in the generated scans, and in each family."""
+    logs = {"generated": collect(generated, rule, random)}
     for name, cases in families.items():
-        logs[name] = collect([vary(cases[i % len(cases)], random) for i in range(VARIANTS)], draft, random)
+        logs[name] = collect([vary(cases[i % len(cases)], random) for i in range(VARIANTS)], rule, random)
     return logs
+
+
+def leave_out(name: str, logs: dict[str, Log], seed: int) -> Rule:
+    return fit([log for other, log in logs.items() if other != name], seed)
 
 
 def score(cases: list[Case], rule: Rule) -> float:
@@ -89,15 +91,20 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     families = ({"brain": brain_family(args.brain)} if args.brain else {}) | read_families(args.data)
-    logs = gather(families, args.seed)
-    rule = fit(list(logs.values()), args.seed)
+    generated = [phantoms.make(seed)[1] for seed in range(GENERATED)]
+    random = np.random.default_rng(args.seed)
+    # The first passes run under drafts that know no real scan, so that a family left out has had no influence.
+    first = collect(generated[: GENERATED // 5], Rule(), random)
+    logs = {"first": first} | watch(generated, families, fit([first], args.seed, STEPS // 5), random)
+    more = watch(generated[: GENERATED // 2], families, fit(list(logs.values()), args.seed, STEPS // 2), random)
+    rule = fit([*logs.values(), *more.values()], args.seed, STEPS * 3 // 2)
     layers = {f"{name}{i}": layer for name, network in rule._asdict().items() for i, layer in enumerate(network)}
     np.savez(WEIGHTS_FILE, **layers)
-
-    print("family     analytic  left out  fitted on" if args.validate else "fitted", flush=True)
-    for name, cases in families.items() if args.validate else ():
-        without = fit([log for other, log in logs.items() if other != name], args.seed)
-        print(f"{name:10}", *(f"{score(cases, each):8.3f} " for each in (Rule(), without, rule)), flush=True)
+    if args.validate:
+        print("family     analytic  left out  fitted on")
+        for name, cases in families.items():
+            without = leave_out(name, logs, args.seed)
+            print(f"{name:10}", *(f"{score(cases, each):8.3f} " for each in (Rule(), without, rule)), flush=True)
 
 
 if __name__ == "__main__":

@@ -328,15 +328,15 @@ def cells(c: Canvas) -> Scene:
 
 def specimens(c: Canvas) -> Scene:
     """A few discs on a plain ground, some in touching pairs: of very unequal brightness, or deeply patterned."""
-    radius, patterned = c.scale(3.5, 28 if c.ndim == 2 else 8), c.chance(0.35)
+    radius, patterned = c.scale(4, 32 if c.ndim == 2 else 12), c.chance(0.35)
     truth, values, distance = np.zeros(c.shape, int), np.zeros(c.shape), np.ones(c.shape)
     spread = c.scale(1.5, 2) if patterned else c.scale(1.5, 200)
     for first in range(1, 2 * int(c.scale(2, 20)), 2):
         centre, size, level = c.place(0.05), radius * c.scale(0.75, 1.25), c.scale(1, spread)
         heading = c.random.normal(size=c.ndim)
-        if truth[c.ellipse(c.points, centre, size * 1.5, 1)[0]].any():
+        if truth[c.ellipse(c.points, centre, size, 1)[0]].any():
             continue
-        for label in range(first, first + 1 + c.chance(0.3)):
+        for label in range(first, first + 1 + c.chance(0.45)):
             box, here = c.ellipse(c.points, centre, size, c.even(1, 1.15))
             inside = here < distance[box]
             truth[box][inside], values[box][inside], distance[box][inside] = label, level, here[inside]

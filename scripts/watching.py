@@ -64,7 +64,7 @@ class Watcher(Merger):
         small = np.where(pixels[a] <= pixels[b], a, b)
         size, real = self.agreeing[small], self.majority[a] != self.majority[b]
         # A wrong merge matters less if it takes only a scrap of its true region, and more if it joins two large ones.
-        harm = (size / self.sizes[self.majority[small]]) ** 0.25 * (1 + 2 * np.minimum(size / 3000, 1))
+        harm = 0.8 * (size / self.sizes[self.majority[small]]) ** 0.25 * (1 + 2 * np.minimum(size / 3000, 1))
         weight = np.minimum(size, 4000) ** 0.6 * np.where(real, harm, 1)
         self.log.borders.append(Examples(terms.T, real[:, None], weight))
         return super().price(borders, terms)

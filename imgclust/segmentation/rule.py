@@ -69,6 +69,7 @@ def _bounds(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sliver = _ramp(terms[_THICKNESS, i], 0.5, -0.2) * (1 - abs(terms[_STANDING, i]))  # a ramp between two others
         low[i] = terms[_SHARPNESS, i] - 1.2 - 2.8 * small - 4.5 * faint - 4 * sliver
         neck = _ramp(terms[_SHARE, i], -0.5, -1.2) * _ramp(terms[_RIM, i], 0.6, 0.3) * _ramp(terms[_SIZE, i], 9.3, 8.3)
+        neck *= _ramp(terms[_THICKNESS, i], -0.7, 0.0)  # a sheet or a thread is no lobe
         high[i] = 1.5 + 2.5 * _ramp(terms[_SIZE, i], 9.0, 7.5) + 5 * neck
     return low, high
 

@@ -186,9 +186,10 @@ def _flatness(lines: np.ndarray, seen: np.ndarray) -> tuple[bool, float]:
     step = float(np.median(np.linalg.norm(lines[:, middle] - lines[:, middle - 1], axis=1)))
     if step >= 1.5 * np.median(np.diff(levels)):
         return bool(levels.size <= 16 or step > np.ptp(levels) / 16), 0.0  # or else noise, magnified into squares
-    if plateau.mean() < CLEAN_SHARE:  # faint noise flickers by the least step there is
-        return False, 0.0
-    return (True, 0.0) if levels.size < FEWEST_BANDS else (False, step)
+    # The usual step is the least there is. Faint noise takes it for a single pixel, and so leaves few plateaus.
+    if levels.size < FEWEST_BANDS:
+        return bool(plateau.mean() > CLEAN_SHARE / 2), 0.0
+    return False, step if plateau.mean() > CLEAN_SHARE else 0.0
 
 
 def _histogram(positions: np.ndarray) -> np.ndarray:
