@@ -17,17 +17,9 @@ REGION_TERMS = (
 )
 BORDER_TERMS = (
     *("difference", "direction", "step", "weak step", "steepness", "rise", "soft rise", "over small", "over large"),
-    *(
-        "ridge",
-        "wide ridge",
-        "length",
-        "small share",
-        "large share",
-        "joint fill",
-        "joint elongation",
-        "middle density",
-    ),
-    *("2 classes", "3 classes", "4 classes", "softer rise", "joint size", "joint spread", "hue", "sharpness"),
+    *("ridge", "wide ridge", "length", "small share", "large share", "joint fill", "joint elongation"),
+    *("middle density", "2 classes", "3 classes", "4 classes", "softer rise", "joint size", "joint spread", "hue"),
+    "sharpness",
 )
 IMAGE_TERMS = ("range", "deviation", "coarse noise", "strong step", "dimensions")
 TERMS = (
@@ -64,21 +56,11 @@ def make_setting(grid: Grid, statistics: Statistics) -> Setting:
     low, width, *contrasts = statistics.summary.tolist()
     steps = np.array([0.0] * (3 - len(grid.shape)) + list(np.multiply(grid.spacing, np.greater(grid.shape, 1))))
     dimensions = max(int(np.count_nonzero(steps)), 1)
-    terms = np.array(
-        [*np.log(np.add([min(width * BINS, WIDEST_RANGE), *contrasts], FLOOR)), dimensions == 3], np.float32
-    )
+    terms = np.log(np.add([min(width * BINS, WIDEST_RANGE), *contrasts], FLOOR))
+    terms = np.append(terms, dimensions == 3).astype(np.float32)
     size = float(steps[steps > 0].prod())
-    return Setting(
-        terms,
-        statistics.histogram,
-        low,
-        width,
-        steps**2 / 12,
-        size,
-        size ** (1 - 1 / dimensions),
-        dimensions,
-        statistics.drawn,
-    )
+    face = size ** (1 - 1 / dimensions)
+    return Setting(terms, statistics.histogram, low, width, steps**2 / 12, size, face, dimensions, statistics.drawn)
 
 
 @inline

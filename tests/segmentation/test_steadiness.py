@@ -75,7 +75,7 @@ def empty_fields(shape, random):
     }
 
 
-@pytest.mark.parametrize("shape", [(64, 64), (256, 256), (300, 600), (24, 48, 48)])
+@pytest.mark.parametrize("shape", [(64, 64), (256, 256), (300, 600), (60, 70, 80)])
 def test_an_empty_field_has_no_objects(shape):
     counts = {name: int(segment(field).max()) for name, field in empty_fields(shape, np.random.default_rng(0)).items()}
     assert not {name: count for name, count in counts.items() if count}
