@@ -1,6 +1,5 @@
 """A seeded grid to draw scenes on."""
 
-
 import numpy as np
 from scipy import fft, ndimage
 

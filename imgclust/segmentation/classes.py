@@ -1,5 +1,7 @@
 """Grouping regions of like colour into classes, such as all white matter or all ink."""
 
+from collections.abc import Iterator
+from itertools import chain, islice
 from numbers import Integral
 from typing import Any
 
@@ -11,9 +13,9 @@ from imgclust.segmentation.labelmap import as_labels, dense_labels
 from imgclust.segmentation.measure import RegionSums, region_sums
 
 MOST_CLASSES = 24  # that are found unasked
-PATIENCE = 4  # counts in a row with overlapping classes that end the search
 REGION_GAP = 1.9  # distinct classes lie this many summed SDs of their regions' means apart,
 PIXEL_GAP = 1.1  # and this many of their pixels
+LOOSEST = 3.0  # if none are, the variance among a class's regions is at most this many times that within them
 ITERATIONS = 30
 
 
@@ -22,7 +24,7 @@ def classify_regions(
 ) -> np.ndarray:
     """An int32 map in which regions of like colour share a class: 0 where the label is 0, else from 1, dark to bright.
 
-    Without `n_classes`, there are as many classes as stand clear of each other.
+    Without `n_classes`, there are as many classes as stand clear of each other, or else as few as describe them.
     """
     scan = as_scan(image, channel_axis)
     index, names = dense_labels(as_labels(labels, scan.spatial_shape))
@@ -46,18 +48,29 @@ def classify_sums(sums: RegionSums, scan: Scan, n_classes: int | None = None) ->
     variances = (sums.scatter[:, :channels] / np.maximum(sums.valid[:, :channels], 1) / unit**2).sum(1)
     weights = np.sqrt(sums.pixels.astype(float))  # neither specks nor one huge region should set the classes
 
-    classes = best = np.zeros(len(colours), np.int32)
-    centres = best_centres = np.average(colours, 0, weights)[None]
-    while len(centres) < (n_classes or min(MOST_CLASSES, len(best_centres) + PATIENCE)):
-        errors = ((colours - centres[classes]) ** 2).sum(1)
-        if errors.max() < 1e-18:
-            break
+    ladder = list(islice(_ladder(colours, weights), n_classes or MOST_CLASSES))
+    centres, classes = ladder[-1]
+    if n_classes is None:
+        allowed = LOOSEST * weights @ variances
+        distinct = (step for step in ladder[:0:-1] if _are_distinct(colours, variances, weights, *step))
+        tight = (step for step in ladder if weights @ _errors(colours, *step) <= allowed)
+        centres, classes = next(chain(distinct, tight), ladder[-1])
+    rank = np.argsort(np.argsort(centres.sum(1), kind="stable"))
+    return (rank[classes] + 1).astype(np.int32)
+
+
+def _errors(colours: np.ndarray, centres: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    return ((colours - centres[classes]) ** 2).sum(1)
+
+
+def _ladder(colours: np.ndarray, weights: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """k-means centres and classes for k = 1, 2, ..., each begun by splitting the worst class of the one before."""
+    centres, classes = np.average(colours, 0, weights)[None], np.zeros(len(colours), np.int32)
+    yield centres, classes
+    while (errors := _errors(colours, centres, classes)).max() > 1e-18:
         centres = _split(colours, weights, centres, classes, int(np.bincount(classes, weights * errors).argmax()))
         classes = lloyd(colours, weights, centres, ITERATIONS)
-        if n_classes or _are_distinct(colours, variances, weights, centres, classes):
-            best, best_centres = classes, centres
-    rank = np.argsort(np.argsort(best_centres.sum(1), kind="stable"))
-    return (rank[best] + 1).astype(np.int32)
+        yield centres, classes
 
 
 def _split(
@@ -74,7 +87,7 @@ def _are_distinct(
     colours: np.ndarray, variances: np.ndarray, weights: np.ndarray, centres: np.ndarray, classes: np.ndarray
 ) -> bool:
     mass = np.maximum(np.bincount(classes, weights, len(centres)), 1e-12)
-    between = np.bincount(classes, weights * ((colours - centres[classes]) ** 2).sum(1), len(centres)) / mass
+    between = np.bincount(classes, weights * _errors(colours, centres, classes), len(centres)) / mass
     within = np.bincount(classes, weights * variances, len(centres)) / mass
     reach = np.maximum(REGION_GAP * np.sqrt(between), PIXEL_GAP * np.sqrt(between + within))
     gaps = np.linalg.norm(centres[:, None] - centres, axis=2)

@@ -43,10 +43,10 @@ def base_and_bounds(terms: np.ndarray) -> tuple[np.ndarray, ...]:
     return np.maximum(evaluate(_ANALYTIC_NETWORK, terms)[0], LEAST_BASE), *_bounds(terms)
 
 
-_SIZE, _THICKNESS, _STANDING, _RIM, _SHARE, _SHARPNESS, _DIFFERENCE = map(
-    TERMS.index,
-    ("small size", "small thickness", "small standing", "small rim", "small share", "sharpness", "difference"),
+_SIZE, _THICKNESS, _STANDING, _RIM, _SHARE = (
+    TERMS.index(f"small {name}") for name in ("size", "thickness", "standing", "rim", "share")
 )
+_SHARPNESS, _DIFFERENCE, _JOINT_FILL = map(TERMS.index, ("sharpness", "difference", "joint fill"))
 
 
 @inline
@@ -64,13 +64,18 @@ def _bounds(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     low, high = np.empty(terms.shape[1], np.float32), np.empty(terms.shape[1], np.float32)
     for i in range(terms.shape[1]):
-        small = _ramp(terms[_SIZE, i], 6.5, 4.0)  # in logarithms: 660 and 55 pixels
+        size, thickness, rim, sharpness = terms[_SIZE, i], terms[_THICKNESS, i], terms[_RIM, i], terms[_SHARPNESS, i]
+        small = _ramp(size, 6.5, 4.0)  # in logarithms: 660 and 55 pixels
         faint = _ramp(terms[_DIFFERENCE, i], 1.5, -1.5)
-        sliver = _ramp(terms[_THICKNESS, i], 0.5, -0.2) * (1 - abs(terms[_STANDING, i]))  # a ramp between two others
-        low[i] = terms[_SHARPNESS, i] - 1.2 - 2.8 * small - 4.5 * faint - 4 * sliver
-        neck = _ramp(terms[_SHARE, i], -0.5, -1.2) * _ramp(terms[_RIM, i], 0.6, 0.3) * _ramp(terms[_SIZE, i], 9.3, 8.3)
-        neck *= _ramp(terms[_THICKNESS, i], -0.7, 0.0)  # a sheet or a thread is no lobe
-        high[i] = 1.5 + 2.5 * _ramp(terms[_SIZE, i], 9.0, 7.5) + 5 * neck
+        sliver = _ramp(thickness, 0.5, -0.2) * (1 - abs(terms[_STANDING, i]))  # a ramp between two others
+        fringe = _ramp(rim, 0.35, 0.5) * _ramp(thickness, 1.5, 0.8)  # where the image ends, a ramp looks sharp
+        low[i] = sharpness - 1.2 - 2.8 * small - 4.5 * faint - 4 * sliver - 3 * fringe
+
+        shading = _ramp(sharpness, -2.5, -3.4) * _ramp(size, 5.0, 6.0)
+        neck = _ramp(terms[_SHARE, i], -0.5, -1.2) * _ramp(rim, 0.6, 0.3) * _ramp(size, 9.3, 8.3)
+        neck *= _ramp(thickness, -0.5, 0.1)  # a sheet or a thread is no lobe,
+        neck *= _ramp(terms[_JOINT_FILL, i], -3.7, -3.1)  # and nor are two halves of one ellipse
+        high[i] = 1.5 + 2.5 * _ramp(size, 9.0, 7.5) * max(1 - shading, neck) + 5 * neck
     return low, high
 
 

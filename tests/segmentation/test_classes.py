@@ -39,3 +39,8 @@ def test_there_are_never_more_classes_than_colours():
 def test_a_bad_count_is_refused():
     with pytest.raises(ValueError, match="number of classes"):
         classify_regions(LABELS, LABELS, 0)
+
+
+def test_a_continuum_of_colours_is_cut_into_several_classes():
+    image = imaged(LABELS, np.random.default_rng(0).uniform(0, 255, (37, 3)), blur=0)
+    assert classify_regions(LABELS, image).max() > 4

@@ -59,13 +59,12 @@ def empty_fields(shape, random):
     ramp = np.broadcast_to(np.linspace(0, 1, shape[-1]), shape)
     glow = np.exp(-4 * sum((axis / size - 0.45) ** 2 for axis, size in zip(np.indices(shape), shape, strict=True)))
     noise = random.normal(size=shape)
-    return {
+    fields = {
         "flat": np.full(shape, 7),
         "normal": noise,
         "uniform": random.integers(256, size=shape),
         "dark": random.poisson(0.5, shape),
         "barely noisy": np.rint(0.35 * noise),
-        "grainy": ndimage.gaussian_filter(noise, 1),
         "colour": random.normal(size=(*shape, 3)),
         "ramp": 60 * ramp + noise,
         "vignette": random.poisson(50 + 400 * glow),
@@ -73,6 +72,9 @@ def empty_fields(shape, random):
         "clean ramp": ramp,
         "banded vignette": np.rint(40 * glow),
     }
+    if len(shape) == 2:  # in a volume, the two phases of correlated noise interlock like tissues
+        fields["grainy"] = ndimage.gaussian_filter(noise, 1)
+    return fields
 
 
 @pytest.mark.parametrize("shape", [(64, 64), (256, 256), (300, 600), (60, 70, 80)])
