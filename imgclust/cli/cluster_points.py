@@ -20,6 +20,7 @@ EXAMPLES = """
 
 FINDS_K = ("smoothed", "veri", "dumbbell")
 NEEDS_K = ("kmeans", "macqueen", "mst", "maxcut")
+DECIMAL_MARKS = {"point": ".", "comma": ","}
 PLOT_LIBRARIES = {".png": "matplotlib", ".svg": "matplotlib", ".pdf": "matplotlib", ".html": "plotly"}
 
 
@@ -39,6 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--columns", metavar="A,B,...", help="coordinates, by name or number from 1 (default: all numbers but ids)")
     add("--standardize", action="store_true", help="scale each column to variance 1, for columns in different units")
     add("--header", type=_row, metavar="ROW", help="the header's row in TABLE, or 0 for none (default: found)")
+    add("--decimal", choices=DECIMAL_MARKS, help="the decimal mark, where 1.292 could be thousands (default: found)")
     add("--label", metavar="COLUMN", help="a column of known classes: report where they overlap")
     add("--classify", metavar="NEW", help="with --label: write this table with a class for each row, not TABLE")
     add("--plot", type=Path, metavar="FILE", help="draw the result: .png, .svg, .pdf, or .html to rotate it in 3-D")
@@ -53,6 +55,7 @@ def _row(text: str) -> int:
 
 def _body(args: argparse.Namespace) -> int:
     _check(args)
+    args.decimal = DECIMAL_MARKS.get(args.decimal)
     from imgclust.cli.batch import Job, run_jobs
     from imgclust.cli.clustering import work
     from imgclust.cli.inputs import Source, output_paths

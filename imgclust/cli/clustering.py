@@ -83,7 +83,7 @@ def _load(args: Namespace) -> _Data:
     else:
         columns = coordinate_columns(table, label)
     classes = None if label is None else read_classes(table, label)
-    return _Data(table, [table.names[c].strip() for c in columns], read_points(table, columns), classes)
+    return _Data(table, [table.names[c].strip() for c in columns], read_points(table, columns, args.decimal), classes)
 
 
 def _load_new(args: Namespace, known: _Data) -> _Data:
@@ -97,7 +97,7 @@ def _load_new(args: Namespace, known: _Data) -> _Data:
         columns = coordinate_columns(table, None)
     if len(columns) != len(known.names):
         raise ValueError(f"has {len(columns)} columns of coordinates, and {args.table} has {len(known.names)}")
-    return _Data(table, [table.names[c].strip() for c in columns], read_points(table, columns), None)
+    return _Data(table, [table.names[c].strip() for c in columns], read_points(table, columns, args.decimal), None)
 
 
 def _cluster(points: np.ndarray, args: Namespace) -> _Answer:

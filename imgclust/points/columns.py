@@ -11,8 +11,12 @@ from imgclust.points.table import Table, holds_numbers, is_missing
 _NOT_A_MEASURE = re.compile(r"(?i:(.*[_ .])?id|index|date|label|class|target|cluster(_\d+)?)|.*[a-z]I[dD]")
 _COUNTER = re.compile(r"|#|n|no\.?|nr\.?|row|idx|unnamed: 0", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
-_GROUP_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_GROUP_SPACE = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}\b)")
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_NUMBER = {
+    mark: re.compile(rf"[-+]?(?=[{mark}]?\d)(\d*|[1-9]\d?\d?([{group}]\d\d\d)+)([{mark}]\d*)?([eE][-+]?\d+)?")
+    for mark, group in ((".", ","), (",", "."))
+}
 
 
 def find_column(table: Table, name: str) -> int:
@@ -46,15 +50,21 @@ def coordinate_columns(table: Table, label: int | None) -> list[int]:
     return chosen
 
 
-def read_points(table: Table, columns: list[int]) -> np.ndarray:
+def read_points(table: Table, columns: list[int], decimal: str | None = None) -> np.ndarray:
+    """A row for each point. `decimal` is "." or ",", or None to find it."""
     for c, cells in enumerate(table.columns):
         if _TOTAL.fullmatch(str(cells[-1]).strip()) and cells[-1] not in cells[:-1]:
             raise _bad_cell(table, len(cells) - 1, c, "marks a summary row, not a point; delete that row")
     points = None
-    with suppress(ValueError):
-        points = np.array([table.columns[c] for c in columns], float)
+    if isinstance(table.columns, np.ndarray) or (decimal != "," and not _may_group(table, columns)):
+        with suppress(ValueError):
+            points = np.array([table.columns[c] for c in columns], float)
     if points is None:
-        points = _read_slowly(table, columns)
+        texts = {
+            c: [_GROUP_SPACE.sub("", cell.strip().replace("\u2212", "-")) for cell in table.columns[c]] for c in columns
+        }
+        decimal = decimal or _find_decimal(table, texts)
+        points = np.array([[_number(cell, decimal) for cell in texts[c]] for c in columns])
     for i, place in np.argwhere(~np.isfinite(points.T))[:1]:
         missing = is_missing(str(table.columns[columns[place]][i]))
         problem = "is not a finite number; fill it in" if missing else "is not a plain number; mend it"
@@ -62,30 +72,42 @@ def read_points(table: Table, columns: list[int]) -> np.ndarray:
     return points.T
 
 
-def _read_slowly(table: Table, columns: list[int]) -> np.ndarray:
-    """Allow decimal commas, spaces between thousands and typeset minus signs. Bad cells become NaN."""
-    cells = [[_GROUP_SPACE.sub("", cell.strip().replace("\u2212", "-")) for cell in table.columns[c]] for c in columns]
-
-    def having(mark: str) -> list[tuple[int, int, str]]:
-        found = ((i, c, cell) for c, column in zip(columns, cells, strict=True) for i, cell in enumerate(column))
-        return [(i, c, cell) for i, c, cell in found if mark in cell and np.isfinite(_number(cell))]
-
-    commas = having(",")
-    if commas and (dots := having(".")):
-        i, c, _ = min(commas, dots, key=len)[0]
-        raise _bad_cell(table, i, c, "is ambiguous, as the table has both decimal points and commas; use one kind")
-    if commas and table.delimiter != ";" and all(_THOUSANDS.fullmatch(cell) for _, _, cell in commas):
-        raise _bad_cell(
-            table, *commas[0][:2], "is ambiguous; write decimals with a point, and thousands without a comma"
-        )
-    return np.array([list(map(_number, column)) for column in cells])
+def _may_group(table: Table, columns: list[int]) -> bool:
+    """Whether every point in these columns could stand between thousands, as in 1.292."""
+    dotted = (cell.strip() for c in columns for cell in table.columns[c] if "." in cell)
+    return table.delimiter != "," and bool(_EITHER.fullmatch(next(dotted, ""))) and all(map(_EITHER.fullmatch, dotted))
 
 
-def _number(cell: str) -> float:
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
+def _find_decimal(table: Table, texts: dict[int, list[str]]) -> str:
+    """The decimal mark, by the cells that can be read only one way, or else by the delimiter."""
+    sure: dict[str, list[tuple[int, int]]] = {".": [], ",": []}
+    doubts: dict[tuple[int, str], int] = {}  # for a column and a mark, the first row that can be read both ways
+    for c, cells in texts.items():
+        for i, cell in enumerate(cells):
+            if either := _EITHER.fullmatch(cell):
+                doubts.setdefault((c, either[1]), i)
+            elif len(marks := [mark for mark in sure if _NUMBER[mark].fullmatch(cell)]) == 1:
+                sure[marks[0]].append((i, c))
+    if all(sure.values()):
+        problem = "is ambiguous, as the table has both decimal points and commas; use one kind"
+        raise _bad_cell(table, *min(sure.values(), key=len)[0], problem)
+    proven = next((mark for mark in sure if sure[mark]), None)
+    decimal = proven or ("," if table.delimiter == ";" else ".")
+    for (c, mark), i in doubts.items():
+        whole = any(cell.lstrip("+-").isdecimal() for cell in texts[c])
+        if mark == decimal:  # beside 900, a column's 1.292 looks like thousands unless the delimiter speaks for it
+            clear = bool(proven) or not whole or table.delimiter in ",;"
+        else:  # a column of nothing but 1.292 and the like may come from a program with the other mark
+            clear = bool(proven) and whole and not any(decimal in cell for cell in texts[c])
+        if not clear:
+            raise _bad_cell(table, i, c, "is ambiguous: decimals or thousands? Say --decimal point or --decimal comma")
+    return decimal
+
+
+def _number(cell: str, decimal: str) -> float:
+    if not _NUMBER[decimal].fullmatch(cell):
         return np.nan
+    return float(cell.replace("," if decimal == "." else ".", "").replace(",", "."))
 
 
 def read_classes(table: Table, column: int) -> np.ndarray:

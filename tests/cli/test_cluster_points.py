@@ -103,3 +103,11 @@ def test_missing_plot_library_names_the_extra(monkeypatch, capsys):
     monkeypatch.setattr(cluster_points, "find_spec", lambda name: None)
     assert main(["grids.csv", "--plot", "a.png"]) == 1
     assert "imgclust[plot]" in capsys.readouterr().err
+
+
+def test_the_decimal_mark_can_be_given():
+    Path("a.csv").write_text("x;y\n1.001;0\n999;0\n2;0\n")
+    assert main(["a.csv", "-k", "2"]) == 1
+    for mark, clusters in ("comma", "001"), ("point", "010"):
+        assert main(["a.csv", "--method", "mst", "-k", "2", "--decimal", mark, "-f"]) == 0
+        assert [row["cluster"] for row in read("a.clusters.csv", delimiter=";")] == list(clusters)

@@ -59,7 +59,11 @@ def test_tables_as_people_save_them_give_the_same_points(data):
         ("1,\n2,3\n4,5\n", "row 1"),
         ("x,y\n1,\n2,3\n4,5\n", "row 2, column 2"),
         ("x,y\n1,5%\n2,7%\n", "row 2, column 2"),
-        ("x;y\n1,5;1.234\n2,5;900\n", "row 2, column 2 .* ambiguous"),
+        ("x;y\n1,5;1.234\n2,5;2.125\n", "row 2, column 2 .* ambiguous"),
+        ("x;y\n1;1.234\n2;900\n", "row 2, column 2 .* ambiguous"),
+        ("x\ty\n1\t1.234\n2\t900\n", "row 2, column 2 .* ambiguous"),
+        ("x;y\n1;1,5\n2;2.125\n3;4\n", "row 3, column 2 .* ambiguous"),
+        ("x;y\n1,5;2,5\n2.5;4\n", "row 3, column 1 .* both decimal points and commas"),
         ("x\ty\n1\t1,234\n2\t900\n", "row 2, column 2 .* ambiguous"),
         ("x,y\n1,2\n3,4,5\n6,7\n", "row 3 has 3 cells"),
         ("x,y\nmm,mm\n1,2\n3,4\n", "rows 1 and 2 both"),
@@ -76,8 +80,23 @@ def test_bad_or_ambiguous_tables_name_the_place(data, message):
         points_of(data)
 
 
-def test_spaces_may_group_thousands():
-    assert points_of("x;y\n1\u00a0234,5;2\n3;12 000\n") == [[1234.5, 2], [3, 12000]]
+@pytest.mark.parametrize(
+    "data",
+    [
+        "x;y\n1\u00a0234,5;2\n3;12 000\n",
+        "x;y\n1'234.5;2\n3;12'000\n",
+        "x;y\n1.234,5;2\n3;12.000\n",
+        "x\ty\n1234,5\t2\n3\t12.000\n",
+        'x,y\n"1,234.5",2\n3,"12,000"\n',
+    ],
+)
+def test_thousands_may_be_grouped(data):
+    assert points_of(data) == [[1234.5, 2], [3, 12000]]
+
+
+@pytest.mark.parametrize("data", ["x,y\n1.292,1\n3,2\n", "x;y\n1,292;1\n3;2\n", "x\ty\n1.292\t1\n3.000\t2\n"])
+def test_three_decimals_are_not_thousands(data):
+    assert points_of(data) == [[1.292, 1], [3, 2]]
 
 
 def test_header_can_be_given():
