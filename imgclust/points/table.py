@@ -18,6 +18,7 @@ SAMPLE_ROWS = 500  # enough to tell a column of numbers from one of text
 
 # Also what only looks like a number, such as $5 or 1 234: its column should get an error, not be taken for text.
 _NUMERIC = re.compile(r"[-+\u2212($€£¥<>~' ]*[.,]?\d[\d.,'\u2019\s]*(e[-+\u2212]?\d+)?[\s%$€£¥)-]*", re.IGNORECASE)
+_COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?")
 _DOTTED_DATE = re.compile(r"\d+\.\d\d?\.\d+")
 _MISSING = re.compile(r"|[-?.\u2013\u2014]|#?n/?a|nan|null|none|[-+]?inf(inity)?|#.+[!?]", re.IGNORECASE)
 
@@ -56,9 +57,7 @@ def read_table(data: bytes, header: int | None = None) -> Table:
     if encoding is None:
         raise ValueError("not a CSV, TSV or .npy table")
     text = data.decode(encoding)
-    sample = text[:SNIFFED_CHARACTERS].rsplit("\n", 1)[0] if len(text) > SNIFFED_CHARACTERS else text
-    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=list(",;\t| "))
-    delimiter = (dialect and dialect.delimiter) or ","
+    delimiter = _find_delimiter(text, header)
     records = dict(_records(text, delimiter))
     if not records:
         raise ValueError("the table is empty")
@@ -71,6 +70,27 @@ def read_table(data: bytes, header: int | None = None) -> Table:
         raise ValueError("the table has a header and no data")
     names = records.get(header, [])
     return _assemble(names, {row: records[row] for row in rows}, header, delimiter, encoding.lower())
+
+
+def _find_delimiter(text: str, header: int | None) -> str:
+    """CleverCSV's choice, unless the commas that it would split at are decimal marks."""
+    sample = text[:SNIFFED_CHARACTERS].rsplit("\n", 1)[0] if len(text) > SNIFFED_CHARACTERS else text
+    dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=list(",;\t| "))
+    if dialect and dialect.delimiter not in ("", ","):
+        return str(dialect.delimiter)
+    first, *lines = sample.strip().splitlines() or [""]
+    if "," not in first and "," in sample and all(map(_COMMA_NUMBER.fullmatch, filter(None, lines))):
+        if header is None and not is_number(first):
+            raise ValueError(
+                "the first row may be a title, or name one column of decimal commas; delete it, or use --header"
+            )
+        return ";"
+
+    def share_of_numbers(delimiter: str) -> float:
+        cells = [cell.strip() for line in lines for cell in line.split(delimiter)]
+        return sum(bool(_COMMA_NUMBER.fullmatch(cell.replace(".", ","))) for cell in cells) / max(len(cells), 1)
+
+    return max([",", *(mark for mark in ";\t" if sample.count(mark) >= len(lines))], key=share_of_numbers)
 
 
 def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

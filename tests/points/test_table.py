@@ -41,6 +41,9 @@ def points_of(data, header=None):
         ",x,y,label\n0,1.5,-2,1\n1,0.25,40,1\n2,3,7.75,2\n",
         "x;y;day\n1,5;-2;01.02.2024\n0,25;40;02.02.2024\n3;7,75;03.02.2024\n",
         CLEAN.replace("Bo", "B\0o"),
+        "Länge, mm;Breite, mm\n1,5;-2,0\n0,25;40,0\n3,0;7,75\n",
+        "a, mm\tb, mm\n1,5\t-2,0\n0,25\t40,0\n3,0\t7,75\n",
+        "tags,x,y\na;1,1.5,-2\nb;2,0.25,40\nc;3,3,7.75\n",
         "sample_id,x,y,day\n71,1.5,-2,2024-01-02\n5,0.25,40,2024-01-03\n9,3,7.75,2024-02-02\n",
     ],
 )
@@ -70,6 +73,7 @@ def test_tables_as_people_save_them_give_the_same_points(data):
         ("0,1\n0.5,2.5\n1.5,3.5\n", "header of numbers"),
         (CLEAN + "Total,4.75,45.75\n", "row 5, column 1 .* summary row"),
         (CLEAN.replace("Bo", '"Bo'), "row 3 has a stray quotation mark"),
+        ("x\n1,5\n2,5\n3,25\n", "one column of decimal commas"),
         ("x,y\n", "no numbers"),
         ("", "empty"),
         (bytes(range(256)) * 4, "not a CSV"),
@@ -100,6 +104,7 @@ def test_three_decimals_are_not_thousands(data):
 
 
 def test_header_can_be_given():
+    assert points_of("x\n1,5\n2\n3,25\n", header=1) == [[1.5], [2], [3.25]]
     assert points_of("0,1\n0.5,2.5\n", header=1) == [[0.5, 2.5]]
     assert points_of("0,1\n0.5,2.5\n", header=0) == [[0, 1], [0.5, 2.5]]
 
