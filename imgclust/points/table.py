@@ -61,6 +61,8 @@ def read_table(data: bytes, header: int | None = None) -> Table:
     records = dict(_records(text, delimiter))
     if not records:
         raise ValueError("the table is empty")
+    if delimiter in " \t":
+        _align_names(records)
     if header is None:
         header = _find_header(records)
     elif header and header not in records:
@@ -69,6 +71,8 @@ def read_table(data: bytes, header: int | None = None) -> Table:
     if not rows:
         raise ValueError("the table has a header and no data")
     names = records.get(header, [])
+    if delimiter == " " and len(names) > (width := max(len(records[row]) for row in rows)):
+        raise ValueError(f"row {header} has {len(names)} names for {width} columns; quote any name that holds a space")
     return _assemble(names, {row: records[row] for row in rows}, header, delimiter, encoding.lower())
 
 
@@ -101,9 +105,21 @@ def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
             csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter == " ", strict=True), 1
         ):
             if "".join(cells).strip():
-                yield row, cells
+                yield row, cells[:-1] if delimiter == " " and not cells[-1] else cells
     except csv.Error as error:
         raise ValueError(f"row {row + 1} has a stray quotation mark or an overlong cell ({error})") from None
+
+
+def _align_names(records: dict[int, list[str]]) -> None:
+    """Put names over their columns: numpy writes a # before them, and R gives its column of row names none."""
+    for names, cells in pairwise(records.values()):
+        if any(map(is_number, cells)):
+            row_names = cells[0] == "1" or not is_number(cells[0])
+            if names[0] == "#" and len(names) == len(cells) + 1:
+                del names[0]
+            elif row_names and 1 < len(names) == len(cells) - 1 and not any(map(is_number, names)):
+                names.insert(0, "")
+            return
 
 
 def _find_header(records: dict[int, list[str]]) -> int:
@@ -120,6 +136,8 @@ def _find_header(records: dict[int, list[str]]) -> int:
 
     def is_title(row: int) -> bool:
         cells = [cell for cell in records[row] if cell.strip()]
+        if not records[row][0].strip() and len(cells) == width - 1:  # names, but for the index's
+            return False
         return len(cells) < min(3, len(numeric)) and not is_number(cells[0])
 
     above = list(takewhile(lambda row: not all(map(is_number, values(row))), records))

@@ -41,6 +41,9 @@ def points_of(data, header=None):
         ",x,y,label\n0,1.5,-2,1\n1,0.25,40,1\n2,3,7.75,2\n",
         "x;y;day\n1,5;-2;01.02.2024\n0,25;40;02.02.2024\n3;7,75;03.02.2024\n",
         CLEAN.replace("Bo", "B\0o"),
+        ",x,y\n0,1.5,-2\n1,0.25,40\n2,3,7.75\n",
+        '"x" "y"\n"1" 1.5 -2\n"2" 0.25 40\n"3" 3 7.75\n',
+        "Field notes\n1.5 -2\n0.25 40\n3 7.75\n",
         "Länge, mm;Breite, mm\n1,5;-2,0\n0,25;40,0\n3,0;7,75\n",
         "a, mm\tb, mm\n1,5\t-2,0\n0,25\t40,0\n3,0\t7,75\n",
         "tags,x,y\na;1,1.5,-2\nb;2,0.25,40\nc;3,3,7.75\n",
@@ -74,6 +77,7 @@ def test_tables_as_people_save_them_give_the_same_points(data):
         (CLEAN + "Total,4.75,45.75\n", "row 5, column 1 .* summary row"),
         (CLEAN.replace("Bo", '"Bo'), "row 3 has a stray quotation mark"),
         ("x\n1,5\n2,5\n3,25\n", "one column of decimal commas"),
+        ("x (mm) y (mm)\n1 2\n3 5\n", "4 names for 2 columns"),
         ("x,y\n", "no numbers"),
         ("", "empty"),
         (bytes(range(256)) * 4, "not a CSV"),
@@ -101,6 +105,12 @@ def test_thousands_may_be_grouped(data):
 @pytest.mark.parametrize("data", ["x,y\n1.292,1\n3,2\n", "x;y\n1,292;1\n3;2\n", "x\ty\n1.292\t1\n3.000\t2\n"])
 def test_three_decimals_are_not_thousands(data):
     assert points_of(data) == [[1.292, 1], [3, 2]]
+
+
+@pytest.mark.parametrize("data", ["# x y\n1 2.5\n7 3.5\n", "# x y\n1 2.5 \n7 3.5 \n", "x\ty\na\t1\t2.5\nb\t7\t3.5\n"])
+def test_names_stand_over_their_columns(data):
+    table = read_table(data.encode())
+    assert list(table.columns[table.names.index("x")]) == ["1", "7"]
 
 
 def test_header_can_be_given():
