@@ -19,6 +19,7 @@ SAMPLE_ROWS = 500  # enough to tell a column of numbers from one of text
 # Also what only looks like a number, such as $5 or 1 234: its column should get an error, not be taken for text.
 _NUMERIC = re.compile(r"[-+\u2212($€£¥<>~' ]*[.,]?\d[\d.,'\u2019\s]*(e[-+\u2212]?\d+)?[\s%$€£¥)-]*", re.IGNORECASE)
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?")
+_YEAR = re.compile(r"(19|20)\d\d")
 _DOTTED_DATE = re.compile(r"\d+\.\d\d?\.\d+")
 _MISSING = re.compile(r"|[-?.\u2013\u2014]|#?n/?a|nan|null|none|[-+]?inf(inity)?|#.+[!?]", re.IGNORECASE)
 
@@ -155,16 +156,21 @@ def _find_header(records: dict[int, list[str]]) -> int:
             f"row {row} is not all numbers or all names; mend it, or use --header {row} if it is the header"
         )
     first = next(row for row in records if row not in above)
-    if _counts_up(values(first)) and not any(cell.strip().isdigit() for cells in sample[1:] for cell in cells[1:]):
+    if _may_be_names(
+        values(first), [cells[c].strip() for cells in sample[1:] if len(cells) == width for c in numeric if c]
+    ):
         raise ValueError(f"row {first} may be a header of numbers; say which with --header {first} or --header 0")
     for row in above:  # only titles
         del records[row]
     return 0
 
 
-def _counts_up(cells: list[str]) -> bool:
-    """Like 0, 1, 2 or 2019, 2020."""
-    return len(cells) > 1 and all(map(str.isdecimal, cells)) and all(int(a) + 1 == int(b) for a, b in pairwise(cells))
+def _may_be_names(cells: list[str], below: list[str]) -> bool:
+    """Rising whole numbers that are years, or stand over fractions as 0, 1, 2 or wavelengths do."""
+    if len(cells) < 2 or not all(map(str.isdecimal, cells)) or any(int(a) >= int(b) for a, b in pairwise(cells)):
+        return False
+    years = all(map(_YEAR.fullmatch, cells)) and not all(map(_YEAR.fullmatch, below))
+    return years or 2 * sum(map(str.isdecimal, below)) < len(below)
 
 
 def _assemble(names: list[str], data: dict[int, list[str]], header: int, delimiter: str, encoding: str) -> Table:

@@ -78,6 +78,8 @@ def test_tables_as_people_save_them_give_the_same_points(data):
         (CLEAN.replace("Bo", '"Bo'), "row 3 has a stray quotation mark"),
         ("x\n1,5\n2,5\n3,25\n", "one column of decimal commas"),
         ("x (mm) y (mm)\n1 2\n3 5\n", "4 names for 2 columns"),
+        ("name,2019,2020\na,1,5\nb,7,4\n", "header of numbers"),
+        ("name,450,520,600\na,1.5,5,2.2\nb,7.1,4.2,1.1\n", "header of numbers"),
         ("x,y\n", "no numbers"),
         ("", "empty"),
         (bytes(range(256)) * 4, "not a CSV"),
