@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 import numpy as np
 
@@ -43,6 +44,8 @@ def coordinate_columns(table: Table, label: int | None) -> list[int]:
     chosen = []
     for c, (name, cells) in enumerate(zip(map(str.strip, table.names), table.columns, strict=True)):
         counts_rows = _COUNTER.fullmatch(name) and c == 0 and all(cell.strip().isdecimal() for cell in cells)
+        if counts_rows and name.lower() == "n":  # also a usual name for a measured count
+            counts_rows = all(int(a) + 1 == int(b) for a, b in pairwise(cells))
         if c != label and holds_numbers(cells) and not counts_rows and not _NOT_A_MEASURE.fullmatch(name):
             chosen.append(c)
     if not chosen:

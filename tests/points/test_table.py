@@ -41,6 +41,7 @@ def points_of(data, header=None):
         ",x,y,label\n0,1.5,-2,1\n1,0.25,40,1\n2,3,7.75,2\n",
         "x;y;day\n1,5;-2;01.02.2024\n0,25;40;02.02.2024\n3;7,75;03.02.2024\n",
         CLEAN.replace("Bo", "B\0o"),
+        "n,x,y\n1,1.5,-2\n2,0.25,40\n3,3,7.75\n",
         ",x,y\n0,1.5,-2\n1,0.25,40\n2,3,7.75\n",
         '"x" "y"\n"1" 1.5 -2\n"2" 0.25 40\n"3" 3 7.75\n',
         "Field notes\n1.5 -2\n0.25 40\n3 7.75\n",
@@ -113,6 +114,10 @@ def test_three_decimals_are_not_thousands(data):
 def test_names_stand_over_their_columns(data):
     table = read_table(data.encode())
     assert list(table.columns[table.names.index("x")]) == ["1", "7"]
+
+
+def test_a_first_column_of_counts_is_a_coordinate():
+    assert points_of("n,y\n10,2\n300,4\n7,5\n") == [[10, 2], [300, 4], [7, 5]]
 
 
 def test_header_can_be_given():
