@@ -10,6 +10,7 @@ from codec import container, settings
 from codec.container import DTYPES, Chunk, Header, Metadata
 from codec.growth import Growth
 from codec.rangecoder import written
+from codec.samples import pillow_samples
 from imgclust.scan import Scan, as_scan
 
 
@@ -29,7 +30,7 @@ def encode(
     simplify: float | None = None,
     strip: bool = False,
 ) -> bytes:
-    """Encode a grey, grey + alpha, RGB or RGBA array or Scan of uint8, uint16 or int16.
+    """Encode a grey, grey + alpha, RGB or RGBA array, Scan or Pillow image of uint8, uint16 or int16.
 
     With no option, 16-bit and grey pictures and those of at most 256 colours are stored exactly, and others are
     posterised to 256 colours.
@@ -53,7 +54,7 @@ def encode_with_report(
     strip: bool = False,
 ) -> Encoded:
     """`encode`, with what the stream's last stage reached."""
-    scan = as_scan(image)
+    scan = as_scan(pillow_samples(image) if hasattr(image, "getbands") else image)
     samples = _unsigned_samples(scan)
     goal, style = settings.choose(samples, colors, psnr, max_bytes, lossless, simplify)
     growth = Growth(samples, style, goal)

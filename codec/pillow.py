@@ -9,7 +9,7 @@ from PIL import Image, ImageFile
 import codec
 from codec import container
 from codec.container import DecodeError, IncompleteError, Metadata, Reader
-from codec.samples import storable
+from codec.samples import pillow_samples
 from imgclust.io.layout import MM_PER_UNIT
 from imgclust.scan import Scan
 
@@ -88,11 +88,10 @@ def _info(metadata: Metadata) -> dict[Any, Any]:
 
 def _save(image: Image.Image, file: IO[bytes], _name: str | bytes) -> None:
     given, options = image.encoderinfo, image.info | image.encoderinfo
-    if image.mode in ("1", "L", "LA", "P", "PA", "RGB", "RGBA"):
-        image = image.convert(("L" if image.mode[0] in "1L" else "RGB") + "A" * image.has_transparency_data)
-    elif len(image.getbands()) > 1:
-        raise OSError(f"cannot write mode {image.mode} as {FORMAT}")
-    pixels = storable(np.asarray(image))
+    try:
+        pixels = pillow_samples(image)
+    except ValueError as error:
+        raise OSError(str(error)) from error
     dpi = options.get("dpi") or (0, 0)
     spacing = tuple(MM_PER_UNIT["inch"] / float(dots) for dots in dpi[::-1]) if min(dpi) > 0 else None
     scan = Scan(pixels, "YXC"[: pixels.ndim], spacing, "mm" if spacing else None, profile=options.get("icc_profile"))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 import codec
 from codec import growth
@@ -146,3 +147,10 @@ def test_metadata_follows_the_first_stage():
 def test_bad_input_is_named(image, options, cause):
     with pytest.raises(ValueError, match=cause):
         codec.encode(image, **options)
+
+
+def test_a_pillow_image_is_stored_as_its_colours():
+    image = Image.fromarray(blobs(2)).quantize(9)
+    assert np.array_equal(codec.decode(codec.encode(image)), image.convert("RGB"))
+    with pytest.raises(ValueError, match="CMYK"):
+        codec.encode(image.convert("CMYK"))

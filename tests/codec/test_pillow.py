@@ -88,7 +88,7 @@ def test_what_pillow_cannot_hold_or_is_damaged_raises():
         opened(codec.encode(blobs(7, dtype=np.uint16), colors=2))
     with pytest.raises(OSError, match="CMYK"):
         saved(Image.new("CMYK", (2, 2)))
-    with pytest.raises(ValueError, match="70000"):
+    with pytest.raises(OSError, match="70000"):
         saved(Image.new("I", (2, 2), 70000))
 
 
