@@ -55,6 +55,8 @@ def encode_with_report(
 ) -> Encoded:
     """`encode`, with what the stream's last stage reached."""
     scan = as_scan(pillow_samples(image) if hasattr(image, "getbands") else image)
+    if not strip:
+        scan = as_scan(scan, spacing=scan.spacing)  # a decoder takes a step that is not positive for damage
     samples = _unsigned_samples(scan)
     goal, style = settings.choose(samples, colors, psnr, max_bytes, lossless, simplify)
     growth = Growth(samples, style, goal)

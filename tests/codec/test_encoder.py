@@ -154,3 +154,12 @@ def test_a_pillow_image_is_stored_as_its_colours():
     assert np.array_equal(codec.decode(codec.encode(image)), image.convert("RGB"))
     with pytest.raises(ValueError, match="CMYK"):
         codec.encode(image.convert("CMYK"))
+
+
+def test_spacing_is_checked_before_it_is_stored():
+    decoder = codec.Decoder()
+    decoder.feed(codec.encode(Scan(blobs(0), "YXC", np.float32([0.5, 2])), colors=2))
+    assert decoder.metadata.spacing == (0.5, 2)
+    for step in 0, -1, np.nan:
+        with pytest.raises(ValueError, match="spacing"):
+            codec.encode(Scan(blobs(0), "YXC", (1.0, step)), colors=2)
