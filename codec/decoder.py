@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from numbers import Integral
 
 import numpy as np
 
@@ -50,8 +51,7 @@ class Decoder:
 
     def read(self, chunk: bytes) -> Iterator[Stage]:
         """`feed`, but decoding no further than the stages that are taken from it."""
-        for batch in self._read(chunk):
-            yield from map(self._stage, batch)
+        return (self._stage(colors) for batch in self._read(chunk) for colors in batch)
 
     def close(self) -> Stage:
         """Say that no more bytes will come, and get the last stage. Warns if the stream was cut short."""
@@ -68,10 +68,13 @@ class Decoder:
         return Stage(self._decoded, colors, self._used)
 
     def _read(self, data: bytes) -> Iterator[range]:
-        """Take in block after block, and yield the colour counts of each one's stages."""
         if self._damage:
             raise self._damage
-        self._buffer += memoryview(data)
+        self._buffer += memoryview(data)  # at once, in case no stage is ever taken
+        return self._batches()
+
+    def _batches(self) -> Iterator[range]:
+        """Take in block after block, and yield the colour counts of each one's stages."""
         while self._buffer:
             reader, before = Reader(self._buffer), self.stage.colors if self.stage else 0
             try:
@@ -158,10 +161,10 @@ def stages(data: bytes, max_pixels: int = MAX_PIXELS) -> Iterator[Stage]:
 
 def decode(data: bytes, colors: int | None = None, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     """The picture at the last whole stage, or at the one with `colors` colours if that comes sooner."""
-    if colors is not None and colors < 1:
-        raise ValueError(f"colors must be at least 1, not {colors!r}")
+    if colors is not None and not (isinstance(colors, Integral) and colors >= 1):
+        raise ValueError(f"colors must be a whole number of at least 1, not {colors!r}")
     decoder = Decoder(max_pixels)
     for batch in decoder._read(data):
         if colors is not None and colors in batch:
-            return decoder._stage(colors).image
+            return decoder._stage(int(colors)).image
     return decoder.close().image

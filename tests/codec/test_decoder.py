@@ -140,3 +140,14 @@ def test_small_stages_share_chunks_but_wait_little():
     assert len(chunks) < 50
     for first, *_ in chunks[1::3]:
         assert first.nbytes <= 1.1 * len(codec.encode(image, lossless=True, colors=first.colors))
+
+
+def test_bytes_are_kept_though_no_stage_is_taken(data):
+    decoder = codec.Decoder()
+    decoder.read(data[:40])
+    assert len(decoder.feed(data[40:])) == 24
+
+
+def test_a_fraction_of_a_colour_is_refused(data):
+    with pytest.raises(ValueError, match="whole number"):
+        codec.decode(data, colors=2.5)
