@@ -84,7 +84,8 @@ def _find_delimiter(text: str, header: int | None) -> str:
     if dialect and dialect.delimiter not in ("", ","):
         return str(dialect.delimiter)
     first, *lines = sample.strip().splitlines() or [""]
-    if "," not in first and "," in sample and all(map(_COMMA_NUMBER.fullmatch, filter(None, lines))):
+    one_column = "," not in first and "," in sample and all(map(_COMMA_NUMBER.fullmatch, filter(None, lines)))
+    if one_column and (header or 0) <= 1:
         if header is None and not is_number(first):
             raise ValueError(
                 "the first row may be a title, or name one column of decimal commas; delete it, or use --header"

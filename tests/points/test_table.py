@@ -121,6 +121,7 @@ def test_a_first_column_of_counts_is_a_coordinate():
 
 
 def test_header_can_be_given():
+    assert points_of("Title\n0,1\n5,6\n", header=2) == [[5, 6]]
     assert points_of("x\n1,5\n2\n3,25\n", header=1) == [[1.5], [2], [3.25]]
     assert points_of("0,1\n0.5,2.5\n", header=1) == [[0.5, 2.5]]
     assert points_of("0,1\n0.5,2.5\n", header=0) == [[0, 1], [0.5, 2.5]]
