@@ -21,6 +21,7 @@ EXAMPLES = """
 FINDS_K = ("smoothed", "veri", "dumbbell")
 NEEDS_K = ("kmeans", "macqueen", "mst", "maxcut")
 DECIMAL_MARKS = {"point": ".", "comma": ","}
+BINARY_TABLES = (".npy", ".npz", ".xls", ".xlsx", ".ods", ".parquet", ".gz")
 PLOT_LIBRARIES = {".png": "matplotlib", ".svg": "matplotlib", ".pdf": "matplotlib", ".html": "plotly"}
 
 
@@ -69,6 +70,8 @@ def _body(args: argparse.Namespace) -> int:
 
 
 def _check(args: argparse.Namespace) -> None:
+    if args.output and args.output.lower().endswith(BINARY_TABLES):
+        raise UsageError(f"-o {args.output} names a format that is not written; use .csv or .tsv")
     if args.classify and not args.label:
         raise UsageError("--classify needs --label, the column of TABLE that holds the known classes")
     if args.classify and (args.k or args.method not in (None, "veri", "dumbbell")):

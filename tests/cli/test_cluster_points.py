@@ -111,3 +111,8 @@ def test_the_decimal_mark_can_be_given():
     for mark, clusters in ("comma", "001"), ("point", "010"):
         assert main(["a.csv", "--method", "mst", "-k", "2", "--decimal", mark, "-f"]) == 0
         assert [row["cluster"] for row in read("a.clusters.csv", delimiter=";")] == list(clusters)
+
+
+def test_text_is_not_written_under_the_name_of_a_binary_format():
+    with pytest.raises(SystemExit, match="2"):
+        main(["grids.csv", "-o", "clusters.npy"])
