@@ -92,7 +92,7 @@ def _decode_one(job: Job, staging: Staging, args: Namespace) -> Result:
     with staging.open(output) as file:
         last, remark = _write(file, format, stages, decoder)
     read, facts = _report(decoder, last, args.colors)
-    written = f", {len(stages)} stages in {args.stages}" if args.stages else ""
+    written = f", {len(stages)} stage{'s' * (len(stages) > 1)} in {args.stages}" if args.stages else ""
     return Result(f"{read} -> {output}{written}{remark and '; '}{remark}", facts)
 
 
