@@ -37,10 +37,13 @@ class Merger:
 
     def round(self, limit: float, fewest: int) -> bool:
         """Each region picks its cheapest border, and crosses it if the neighbour agrees or is much larger."""
-        self.update_costs()
-        chosen = _choose(self.graph, limit)
-        if chosen.size > len(self) - fewest:
-            chosen = chosen[np.argsort(self.graph.costs[chosen], kind="stable")[: max(len(self) - fewest, 0)]]
+        if self.setting.drawn and limit < DRAWN_COST / 2:  # only seams go, which have one colour on both sides
+            chosen = np.flatnonzero(self.graph.borders[:, STEP] == 0)
+        else:
+            self.update_costs()
+            chosen, room = _choose(self.graph, limit), max(len(self) - fewest, 0)
+            if chosen.size > room:
+                chosen = chosen[np.argsort(self.graph.costs[chosen], kind="stable")[:room]]
         if not chosen.size:
             return False
         new = _join(self.graph.ends, chosen, len(self))
@@ -57,8 +60,8 @@ class Merger:
         for start in range(0, stale.size, BATCH):
             batch = stale[start : start + BATCH]
             graph.costs[batch] = self.price(batch, gather_terms(graph, colours, profiles, batch, self.setting))
-        if self.setting.drawn:  # only a seam has the same colour on both sides
-            graph.costs[stale] += np.where(graph.borders[stale, STEP] > 0, DRAWN_COST, -np.inf)
+        if self.setting.drawn:
+            graph.costs[stale] += DRAWN_COST
         else:
             graph.costs[stale] -= SPECK_DISCOUNT * (graph.regions[graph.ends[stale], PIXELS] <= SPECK).any(1)
 

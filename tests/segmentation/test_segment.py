@@ -114,3 +114,8 @@ def test_a_count_of_regions_drops_the_faintest_flat_shape_first():
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         segment(np.zeros((8, 8)), **options)
+
+
+def test_flat_shapes_are_not_cut_up_to_reach_a_count():
+    truth = discs((200, 900), [(100, 450)], 80)
+    assert np.array_equal(segment(truth, n_regions=10), truth)
