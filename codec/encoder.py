@@ -10,7 +10,6 @@ from codec import container, settings
 from codec.container import DTYPES, Chunk, Header, Metadata
 from codec.growth import Growth
 from codec.rangecoder import written
-from codec.samples import pillow_samples
 from imgclust.scan import Scan, as_scan
 
 
@@ -54,7 +53,7 @@ def encode_with_report(
     strip: bool = False,
 ) -> Encoded:
     """`encode`, with what the stream's last stage reached."""
-    scan = as_scan(pillow_samples(image) if hasattr(image, "getbands") else image)
+    scan = as_scan(image)
     if not strip:
         scan = as_scan(scan, spacing=scan.spacing)  # a decoder takes a step that is not positive for damage
     samples = _unsigned_samples(scan)

@@ -9,9 +9,9 @@ from PIL import Image, ImageFile
 import codec
 from codec import container
 from codec.container import DecodeError, IncompleteError, Metadata, Reader
-from codec.samples import pillow_samples
+from codec.samples import storable
 from imgclust.io.layout import MM_PER_UNIT
-from imgclust.scan import Scan
+from imgclust.scan import Scan, as_scan
 
 FORMAT = "TURT"
 OPTIONS = ("colors", "psnr", "max_bytes", "lossless", "simplify", "strip")
@@ -89,7 +89,7 @@ def _info(metadata: Metadata) -> dict[Any, Any]:
 def _save(image: Image.Image, file: IO[bytes], _name: str | bytes) -> None:
     given, options = image.encoderinfo, image.info | image.encoderinfo
     try:
-        pixels = pillow_samples(image)
+        pixels = storable(as_scan(image).pixels)
     except ValueError as error:
         raise OSError(str(error)) from error
     dpi = options.get("dpi") or (0, 0)

@@ -1,7 +1,5 @@
 """Fitting the number types of files and of Pillow into a stream's, without changing a value."""
 
-from typing import Any
-
 import numpy as np
 
 from codec.container import DTYPES
@@ -20,12 +18,3 @@ def storable(pixels: np.ndarray) -> np.ndarray:
         if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
             return pixels.astype(dtype)
     raise ValueError(f"its values run from {low:.10g} to {high:.10g}, which the 16 bits of a stream cannot hold")
-
-
-def pillow_samples(image: Any) -> np.ndarray:
-    """A Pillow image's colours. `np.asarray` would give a palette's indices, and inks as if they were RGBA."""
-    if image.mode in ("1", "L", "LA", "P", "PA", "RGB", "RGBA"):
-        image = image.convert(("L" if image.mode[0] in "1L" else "RGB") + "A" * image.has_transparency_data)
-    elif len(image.getbands()) > 1:
-        raise ValueError(f"a stream cannot hold mode {image.mode}; convert the image to RGB")
-    return storable(np.asarray(image))

@@ -23,10 +23,10 @@ def choose(
     if psnr is max_bytes is None and not lossless:
         if not simplify:
             exact_kind = samples.itemsize == 2 or samples.shape[2] <= 2
-            lossless = (colors is None and exact_kind) or _has_at_most(samples, colors or DEFAULT_COLORS)
+            lossless = (colors is None and exact_kind) or _has_at_most(samples, int(colors or DEFAULT_COLORS))
         colors = None if lossless else colors or DEFAULT_COLORS
     error = 0 if psnr is None else full_error(samples) * 0.1 ** (psnr / 10) * (1 - 1e-9)
-    goal = Goal(colors or np.inf, error, max_bytes or np.inf)
+    goal = Goal(float(colors or np.inf), error, float(max_bytes or np.inf))
     if lossless:
         return goal, Style(0.0)
     strength = _automatic_strength(samples, psnr) * (1.0 if simplify is None else simplify)

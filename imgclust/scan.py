@@ -51,6 +51,8 @@ def as_scan(image: Any, channel_axis: ChannelAxis = "auto", spacing: Any = None)
 
 
 def _from_array(image: Any, channel_axis: ChannelAxis) -> Scan:
+    if hasattr(image, "getbands"):
+        image = _pillow_colors(image)
     pixels = image if hasattr(image, "dask") else np.asarray(image)
     if pixels.dtype.kind not in "buif":
         raise ValueError(f"an image holds real numbers, not {pixels.dtype}")
@@ -63,3 +65,12 @@ def _from_array(image: Any, channel_axis: ChannelAxis) -> Scan:
         return Scan(pixels, "ZYX"[-ndim:])
     pixels = np.moveaxis(pixels, int(channel_axis), -1)
     return Scan(pixels, "ZYX"[-ndim:] + "C", rgb=ndim == 2 and pixels.shape[-1] in (3, 4))
+
+
+def _pillow_colors(image: Any) -> Any:
+    """As an array, a Pillow image would give its palette's indices, or its inks as if they were RGBA."""
+    if image.mode in ("1", "L", "LA", "P", "PA", "RGB", "RGBA"):
+        return image.convert(("L" if image.mode[0] in "1L" else "RGB") + "A" * image.has_transparency_data)
+    if len(image.getbands()) > 1:
+        raise ValueError(f"cannot use an image of mode {image.mode}; convert it to RGB")
+    return image
