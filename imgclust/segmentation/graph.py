@@ -17,9 +17,9 @@ PRODUCTS = POSITION + 3
 SURROUNDINGS = PRODUCTS + 6
 COLOUR = SURROUNDINGS + CONTEXT
 # Columns of Graph.borders, all sums over pixel faces: area, the step in colour and its root, the gradient, the level,
-# fine and coarse detail, and the signed rise from the first end to the second, unsmoothed and blurred.
-LENGTH, STEP, ROOT_STEP, STEEPNESS, HEIGHT, RIDGE, WIDE_RIDGE, RISE, SOFT_RISE, SOFTER_RISE = range(10)
-BORDER_COLUMNS = 10
+# fine and coarse detail, area on seams, and the signed rise from the first end to the second, raw and blurred.
+LENGTH, STEP, ROOT_STEP, STEEPNESS, HEIGHT, RIDGE, WIDE_RIDGE, ON_SEAM, RISE, SOFT_RISE, SOFTER_RISE = range(11)
+BORDER_COLUMNS = 11
 HALF_WEIGHT_SLOPE = 2.0  # times the noise, for each pixel
 REGROWTH = 1.15  # a region that grew by more than this factor has its borders' costs worked out again
 
@@ -225,6 +225,7 @@ def measure_faces(planes: np.ndarray, pixels: np.ndarray, stride: int, spacing: 
         borders[face, HEIGHT] = half * level
         borders[face, RIDGE] = half * (level - soft)
         borders[face, WIDE_RIDGE] = half * (soft - planes[SOFTER, i] - planes[SOFTER, j])
+        borders[face, ON_SEAM] = 0
         borders[face, RISE] = whole * (planes[RAW, j] - planes[RAW, i])
         borders[face, SOFT_RISE] = np.float32(area / spacing) * (planes[SOFT, j] - planes[SOFT, i])
         borders[face, SOFTER_RISE] = np.float32(area / spacing) * (planes[SOFTER, j] - planes[SOFTER, i])

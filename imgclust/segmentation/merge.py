@@ -7,7 +7,7 @@ import numpy as np
 from imgclust._jit import kernel
 from imgclust._unionfind import number_sets, union
 from imgclust.segmentation.evidence import Setting, gather_terms, profile_regions
-from imgclust.segmentation.graph import PIXELS, SEAM, STEP, Graph, contract
+from imgclust.segmentation.graph import LENGTH, ON_SEAM, PIXELS, SEAM, STEP, Graph, contract
 from imgclust.segmentation.network import evaluate
 from imgclust.segmentation.rule import Rule
 
@@ -67,7 +67,8 @@ class Merger:
 
     def price(self, borders: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """The costs of these borders. Fitting overrides this to watch the decisions."""
-        return self.rule.costs(terms)
+        sums = self.graph.borders
+        return self.rule.costs(terms, sums[borders, ON_SEAM] == sums[borders, LENGTH])
 
     def place(self, pixels: np.ndarray, ends: np.ndarray, terms: np.ndarray) -> np.ndarray:
         """The log odds that each pixel at these faces belongs across it. Fitting overrides this too."""

@@ -20,6 +20,8 @@ ANALYTIC = {
     "range": -0.45,
     "sharpness": 1.5,
 }
+WIDE_SHARE = -1.8  # the logarithm of a sixth of an outline
+SEAM_RAISE = 2.5
 LEAST_BASE = -5.0  # how far below this the analytic cost is says nothing more
 
 _ANALYTIC_NETWORK = (np.array([[*(ANALYTIC.get(name, 0) for name in TERMS), ANALYTIC_BIAS]] * 2, np.float32),)
@@ -31,10 +33,13 @@ class Rule(NamedTuple):
     correction: Network = ()
     placement: Network = ()
 
-    def costs(self, terms: np.ndarray) -> np.ndarray:
+    def costs(self, terms: np.ndarray, on_seam: np.ndarray | None = None) -> np.ndarray:
         if not self.correction:
             return evaluate(_ANALYTIC_NETWORK, terms)[0]
         base, low, high = base_and_bounds(terms)
+        if on_seam is not None and on_seam.any():
+            # The wedges of a disc on a block's corner look like lobes, but a wide, blank seam is no neck.
+            high[on_seam & (base == LEAST_BASE) & (terms[_SHARE] > WIDE_SHARE)] = SEAM_RAISE
         return base + np.minimum(np.maximum(evaluate(self.correction, terms)[0], low), high)
 
 

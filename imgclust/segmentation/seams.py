@@ -9,7 +9,7 @@ import numpy as np
 from imgclust.segmentation.atoms import OUTSIDE
 from imgclust.segmentation.blocks import Grid
 from imgclust.segmentation.features import Field
-from imgclust.segmentation.graph import SEAM, Graph, make_graph, measure_faces
+from imgclust.segmentation.graph import LENGTH, ON_SEAM, SEAM, Graph, make_graph, measure_faces
 
 
 class Side(NamedTuple):
@@ -41,6 +41,7 @@ def make_part(field: Field, labels: np.ndarray, graph: Graph, grid: Grid) -> Par
             pixels = ((z * layout.shape[1] + y) * layout.shape[2] + x).ravel()
             faces.append(pixels[(labels[pixels] != OUTSIDE) & field.valid[pixels + outward]].astype(np.uint32))
         borders = measure_faces(field.planes, faces[1], stride, step, layout.steps.prod() / step)
+        borders[:, ON_SEAM] = borders[:, LENGTH]
         sides[axis] = Side(labels[faces[0]], labels[faces[1]], borders)
     return Part(Graph(*(each.copy() for each in graph)), sides)  # copies let go of the spare capacity
 

@@ -119,3 +119,9 @@ def test_bad_options_are_named(options, message):
 def test_flat_shapes_are_not_cut_up_to_reach_a_count():
     truth = discs((200, 900), [(100, 450)], 80)
     assert np.array_equal(segment(truth, n_regions=10), truth)
+
+
+@pytest.mark.parametrize("centre", [(150, 150), (153, 146), (145, 154), (154, 155)])
+def test_a_disc_where_four_blocks_meet_is_one_object(centre):
+    truth = discs((300, 300), [centre, (40, 40), (250, 70)], 10)
+    assert_finds(segment(imaged(truth, [0, 20, 30, 300])), truth)
