@@ -9,6 +9,7 @@ from typing import Any
 import imagecodecs
 import numpy as np
 import zarr
+from zarr.storage import WrapperStore
 
 from imgclust._threads import thread_map
 from imgclust.io.tiff import open_tiff
@@ -28,9 +29,17 @@ class TiffArray:
         return _open(*self.key)[box]
 
 
+class _WholeTiles(WrapperStore):
+    """Newer Zarr asks for byte ranges of a chunk, which tifffile's store refuses."""
+
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+        tile = await super().get(key, prototype)
+        return tile if tile is None or byte_range is None else tile[byte_range.start : byte_range.end]
+
+
 @lru_cache(4)  # the index of a slide's tiles is too long to parse for every read
 def _open(path: str, modified: int) -> Any:
-    return zarr.open(open_tiff(path).series[0].aszarr(level=0), mode="r")
+    return zarr.open(_WholeTiles(open_tiff(path).series[0].aszarr(level=0)), mode="r")
 
 
 def in_pieces(pixels: Any, tile: tuple[int, int] | None) -> dict[str, Any]:
