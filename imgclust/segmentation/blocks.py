@@ -9,7 +9,7 @@ import numpy as np
 from imgclust.scan import Scan
 
 BLOCK_PIXELS = {2: 288**2, 3: 72**3}
-HALO = 6  # pixels of context around a block
+HALO = 8  # pixels of context around a block: the blurs reach 7, from the first pixel across a seam
 
 Box = tuple[slice, ...]
 

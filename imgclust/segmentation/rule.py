@@ -79,7 +79,7 @@ def _bounds(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shading = _ramp(sharpness, -2.5, -3.4) * _ramp(size, 5.0, 6.0)
         neck = _ramp(terms[_SHARE, i], -0.5, -1.2) * _ramp(rim, 0.6, 0.3) * _ramp(size, 9.3, 8.3)
         neck *= _ramp(thickness, -0.5, 0.1)  # a sheet or a thread is no lobe,
-        neck *= _ramp(terms[_JOINT_FILL, i], -3.7, -3.1)  # and nor are two halves of one ellipse
+        neck *= _ramp(terms[_JOINT_FILL, i], -3.45, -3.1)  # and nor are two halves of one ellipse
         high[i] = 1.5 + 2.5 * _ramp(size, 9.0, 7.5) * max(1 - shading, neck) + 5 * neck
     return low, high
 

@@ -149,7 +149,8 @@ def _mixing(seen: np.ndarray, lines: np.ndarray, extremes: np.ndarray, gain: np.
     if len(kept) == 1:
         return mixing
     if rgb:  # one unit for all three
-        mixing *= np.abs(gain[kept[0]] / gain[kept])
+        fractions, exponents = np.frexp(np.abs(gain[kept[0]] / gain[kept]))
+        mixing *= np.ldexp(fractions.round(3), exponents)  # rounded, or the samples' own rounding would show
     else:  # each measurement in units of its own noise
         floors = np.maximum(np.ptp(rows[kept], axis=1) / MAX_SIGNAL_TO_NOISE, 1)
         mixing /= np.maximum([_noise(lines[..., channel], 1) for channel in kept], floors)

@@ -153,3 +153,10 @@ def test_tiny_images_get_consecutive_labels(shape):
     labels = segment(np.random.default_rng(0).random(shape), channel_axis=None)
     assert (labels.shape, labels.dtype) == (shape, np.int32)
     assert np.array_equal(np.unique(labels[labels > 0]), np.arange(labels.max()) + 1)
+
+
+@pytest.mark.parametrize("noise", [0, 2])
+def test_uneven_light_over_many_blocks_has_no_objects(noise):
+    y, x = np.indices((900, 1200)) / 1200
+    for light in (x, y, 1 - (x - 0.5) ** 2 - (y - 0.4) ** 2):
+        assert segment(200 * light + np.random.default_rng(0).normal(0, noise, x.shape)).max() == 0
