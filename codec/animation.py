@@ -13,8 +13,8 @@ from PIL.PngImagePlugin import putchunk
 from codec.container import Metadata
 from codec.screen import screen_colors
 from codec.stage import Stage
+from imgclust.regions.measure import region_sums
 from imgclust.scan import Scan
-from imgclust.segmentation.measure import region_sums
 
 FIRST_MS, SHORTEST_MS, LAST_MS = 500, 50, 2500
 GIF_COLORS, GIF_SIDE = 256, 65535

@@ -8,7 +8,7 @@ import numpy as np
 
 from codec.screen import screen_colors
 from codec.stage import Stage
-from imgclust.segmentation.outlines import Outlines, trace_outlines
+from imgclust.regions.outlines import Outlines, trace_outlines
 
 MAX_LAYERS = 12  # each costs a pass over the picture; colours split off deeper than this lie side by side
 

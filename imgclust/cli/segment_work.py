@@ -18,10 +18,10 @@ from imgclust.cli.staging import Staging
 from imgclust.io import read_scan, write_image
 from imgclust.io.labels import label_dtype, label_suffix, write_labels
 from imgclust.io.table import write_table
+from imgclust.regions.classes import classify_sums
+from imgclust.regions.geojson import write_features, write_geojson
+from imgclust.regions.measure import RegionSums, region_sums, region_table
 from imgclust.scan import Scan, as_scan
-from imgclust.segmentation.classes import classify_sums
-from imgclust.segmentation.geojson import write_features, write_geojson
-from imgclust.segmentation.measure import RegionSums, region_sums, region_table
 
 
 class Findings(NamedTuple):
@@ -82,7 +82,7 @@ def _in_memory(scan: Scan, mask: Any, args: Namespace) -> Findings:
 
 def _in_tiles(scan: Scan, mask: Any, args: Namespace) -> Findings:
     from imgclust.io.chunks import label_chunks
-    from imgclust.segmentation.survey import survey, whole_regions
+    from imgclust.segmentation.tiled.survey import survey, whole_regions
     from imgclust.segmentation.tiles import segment_tiles
 
     def progress(tiles: Iterable[Any], count: int, step: str) -> Iterable[Any]:

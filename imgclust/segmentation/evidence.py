@@ -6,9 +6,9 @@ import numpy as np
 
 from imgclust._jit import inline, kernel
 from imgclust.segmentation import graph as g
-from imgclust.segmentation.blocks import Grid
 from imgclust.segmentation.features import FAR_GRADIENT, FAR_HIGH, FAR_LOW, FAR_MEAN, NEAR_HIGH, NEAR_LOW
 from imgclust.segmentation.statistics import BINS, CLASS, CLASS_COUNTS, DENSITY, RANK, Statistics
+from imgclust.segmentation.tiled.blocks import Grid
 
 REGION_TERMS = (
     *("size", "thickness", "spread", "noise", "slope", "texture", "outline step", "contrast", "standing", "level"),

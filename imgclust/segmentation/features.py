@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from imgclust._jit import kernel
-from imgclust.segmentation.blocks import HALO, Box, Grid
 from imgclust.segmentation.statistics import Statistics
+from imgclust.segmentation.tiled.blocks import HALO, Box, Grid
 
 # Rows of Field.planes: the unsmoothed level, the level blurred by 1.6 and by 3.2 pixels, the gradient's size, and
 # from LEVEL on the channels, smoothed with their edges kept.

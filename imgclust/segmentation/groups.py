@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
-from imgclust.segmentation.blocks import Box, Grid
 from imgclust.segmentation.graph import SEAM, Graph
 from imgclust.segmentation.seams import Part, Side, join_parts
+from imgclust.segmentation.tiled.blocks import Box, Grid
 
 BLOCKS_PER_SIDE = {2: 5, 3: 2}  # about 2 and 3 million pixels a tile
 

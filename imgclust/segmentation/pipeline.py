@@ -17,7 +17,6 @@ from imgclust._threads import thread_map
 from imgclust.scan import ChannelAxis, as_scan
 from imgclust.segmentation.atoms import find_atoms, gather_atoms, relabel, separate
 from imgclust.segmentation.background import find_background
-from imgclust.segmentation.blocks import Box, Grid, make_grid, read_box
 from imgclust.segmentation.evidence import Setting, make_setting
 from imgclust.segmentation.features import make_field
 from imgclust.segmentation.graph import Graph, describe
@@ -28,6 +27,7 @@ from imgclust.segmentation.placement import place_borders
 from imgclust.segmentation.rule import fitted_rule
 from imgclust.segmentation.seams import Part, join_parts, make_part
 from imgclust.segmentation.statistics import Statistics, sample_block, summarise
+from imgclust.segmentation.tiled.blocks import Box, Grid, make_grid, read_box
 
 BLOCK_LIMITS = (-3.0, -3.0, -2.0, -2.0, -1.0)  # the cost below which each round in a block merges
 IMAGE_LIMITS = (-3.0, -2.0, -2.0, -1.0, -1.0, -0.5)  # and each round over the whole image

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from imgclust.segmentation.atoms import OUTSIDE
-from imgclust.segmentation.blocks import Grid
 from imgclust.segmentation.features import Field
 from imgclust.segmentation.graph import LENGTH, ON_SEAM, SEAM, Graph, make_graph, measure_faces
+from imgclust.segmentation.tiled.blocks import Grid
 
 
 class Side(NamedTuple):

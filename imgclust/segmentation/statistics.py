@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from imgclust._jit import kernel
-from imgclust.segmentation.blocks import Grid
+from imgclust.segmentation.tiled.blocks import Grid
 
 SAMPLE_PIXELS = 6000
 SAMPLE_LINES = 2000

@@ -8,13 +8,13 @@ import dask.array
 import numpy as np
 
 from imgclust.scan import Scan
-from imgclust.segmentation.blocks import Box, Grid, make_grid, read_box
 from imgclust.segmentation.groups import Index, cells_in, tile_grid
-from imgclust.segmentation.packed import PackedLabels, cell_box, pack, within
 from imgclust.segmentation.pipeline import Plan, check_options, finer_plan, label_pieces, merge_tile, segment_block
 from imgclust.segmentation.seams import Part
 from imgclust.segmentation.statistics import Sample, sample_block, summarise
-from imgclust.segmentation.tiling import Progress, Tiler
+from imgclust.segmentation.tiled.blocks import Box, Grid, make_grid, read_box
+from imgclust.segmentation.tiled.dask_windows import Progress, Tiler
+from imgclust.segmentation.tiled.packed import PackedLabels, cell_box, pack, within
 
 Blocks = dict[Index, tuple[bytes, np.ndarray]]  # packed pieces, and what each has become
 

@@ -10,11 +10,11 @@ from scipy.sparse.csgraph import connected_components
 from skimage.measure import label
 
 from imgclust.segmentation import atoms, features, graph, necks, statistics
-from imgclust.segmentation.blocks import BLOCK_PIXELS, make_grid
 from imgclust.segmentation.evidence import TERMS, gather_terms, make_setting, profile_regions
 from imgclust.segmentation.network import evaluate
 from imgclust.segmentation.rule import base_and_bounds, fitted_rule
 from imgclust.segmentation.seams import join_parts, make_part
+from imgclust.segmentation.tiled.blocks import BLOCK_PIXELS, make_grid
 from tests.segmentation.scenes import discs, same_partition
 
 SHAPES = [(30, 40, 1), (25, 20, 3), (9, 10, 12, 1)]  # channels last

@@ -9,7 +9,8 @@ import zarr
 import imgclust
 from imgclust.cli.segment import main
 from imgclust.io import write_image
-from imgclust.segmentation import groups, survey
+from imgclust.segmentation import groups
+from imgclust.segmentation.tiled import survey
 from tests.io.makers import blobs, write_ome_zarr
 
 IMAGE = blobs((700, 640), count=150)
@@ -20,7 +21,7 @@ VOLUME = blobs((80, 100, 90), count=30)
 def small_tiles(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(groups, "BLOCKS_PER_SIDE", {2: 2, 3: 1})
-    monkeypatch.setattr("imgclust.segmentation.tiling.TILES_PER_THREAD", 1)
+    monkeypatch.setattr("imgclust.segmentation.tiled.dask_windows.TILES_PER_THREAD", 1)
     monkeypatch.setattr("imgclust.io.tiff._LARGE", 100_000)
 
 

@@ -3,9 +3,22 @@
 from typing import NamedTuple
 
 import numpy as np
-from canvas import Canvas
-from scenes import brain, cells, empty, nuclei, organs, page, patches, radiograph, specimens, trunk, vessels
 from scipy import ndimage
+
+from scripts.training.canvas import Canvas
+from scripts.training.scenes import (
+    brain,
+    cells,
+    empty,
+    nuclei,
+    organs,
+    page,
+    patches,
+    radiograph,
+    specimens,
+    trunk,
+    vessels,
+)
 
 
 class Case(NamedTuple):

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 import codec
 import imgclust
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 HEIGHT = 240
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from imgclust import Scan, measure
+from imgclust.regions.measure import combine_sums, region_sums, region_table
 from imgclust.scan import as_scan
-from imgclust.segmentation.measure import combine_sums, region_sums, region_table
 
 
 def slow_row(labels, samples, label):

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from phantoms import Case
 from PIL import Image
 from scipy import ndimage
 from scipy.sparse import coo_array
@@ -11,6 +10,7 @@ from skimage.filters import threshold_multiotsu
 from skimage.measure import label
 
 from imgclust import imread
+from scripts.training.phantoms import Case
 
 UNLABELLED = 65535  # in a truth file
 

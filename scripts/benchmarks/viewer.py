@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 import codec
 from codec.viewer.page import write_page
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 # The times between frames, which is what a user feels. 17 ms is the least.
 WATCH = """window.gaps = [];

@@ -8,8 +8,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from imgclust.segmentation.labelmap import as_labels
-from imgclust.segmentation.outlines import trace_outlines
+from imgclust.regions.labelmap import as_labels
+from imgclust.regions.outlines import trace_outlines
 
 _dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 

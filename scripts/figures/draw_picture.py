@@ -79,7 +79,7 @@ def main():
     draw.ellipse((600, 478, 920, 590), NIGHT)
     for x, y, height in [(24, 468, 200), (84, 468, 150), (136, 478, 104), (690, 490, 96), (742, 484, 146)]:
         draw_pine(draw, x, y, height)
-    picture.save(Path(__file__).parent.parent / "images" / "picture.png", optimize=True)
+    picture.save(Path(__file__).parents[2] / "images" / "picture.png", optimize=True)
 
 
 if __name__ == "__main__":

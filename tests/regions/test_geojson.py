@@ -7,8 +7,8 @@ import shapely
 from shapely.geometry import shape
 
 from imgclust import measure
-from imgclust.segmentation.geojson import write_features, write_geojson
-from imgclust.segmentation.outlines import trace_outlines
+from imgclust.regions.geojson import write_features, write_geojson
+from imgclust.regions.outlines import trace_outlines
 
 
 def features(labels, image=None, classes=None):

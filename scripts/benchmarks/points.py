@@ -1,8 +1,8 @@
 """Time and score the point clusterers against their peers. Needs the `bench` extra.
 
-python scripts/bench_points.py speed [NAME...]
-python scripts/bench_points.py pixels
-python scripts/bench_points.py quality [FOLDER]
+python -m scripts.benchmarks.points speed [NAME...]
+python -m scripts.benchmarks.points pixels
+python -m scripts.benchmarks.points quality [FOLDER]
 """
 
 import argparse
@@ -14,12 +14,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from point_sets import point_set, read_sets, score
 from quitefastmst import mst_euclid
 from scipy.spatial import KDTree
 from sklearn import cluster
 
 import imgclust
+from scripts.training.point_sets import point_set, read_sets, score
 
 FIRST_SEED = 1_000_000  # above any that fit_points.py uses
 SETS = 400
@@ -81,7 +81,7 @@ def speed(names: list[str], even: bool) -> None:
 def pixels() -> None:
     rng, hot = np.random.default_rng(1), np.zeros((1000, 1000), np.uint16)
     hot[5, 5] = 65535
-    scan = imgclust.imread(Path(__file__).parent.parent / "images" / "scan.png")
+    scan = imgclust.imread(Path(__file__).parents[2] / "images" / "scan.png")
     images = {
         "images/scan.png, tiled": np.tile(scan, (4, 4))[:1000, :1000],
         "one colour": hot * 0,

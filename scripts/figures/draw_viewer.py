@@ -5,13 +5,13 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench_viewer import FLAGS, ROOT
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import codec
 from codec.cli.viewer import main as viewer
 from imgclust import imread
+from scripts.benchmarks.viewer import FLAGS, ROOT
 
 PICTURE = ROOT / "images" / "picture.png"
 

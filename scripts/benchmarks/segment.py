@@ -1,8 +1,8 @@
 """Measure `segment`.
 
-python scripts/bench_segment.py speed [DATA]   against felzenszwalb, on awkward inputs and on DATA's families
-python scripts/bench_segment.py scale          time and peak memory for each pixel, as images grow
-python scripts/bench_segment.py quality DATA   wIoU of each family in DATA, and of generated scans not fitted on
+python -m scripts.benchmarks.segment speed [DATA]   against felzenszwalb, on awkward inputs and on DATA's families
+python -m scripts.benchmarks.segment scale          time and peak memory for each pixel, as images grow
+python -m scripts.benchmarks.segment quality DATA   wIoU of each family in DATA, and of generated scans not fitted on
 """
 
 import argparse
@@ -14,12 +14,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import phantoms
-from scoring import read_families, weighted_iou
 from skimage import data
 from skimage.segmentation import felzenszwalb
 
 from imgclust import segment
+from scripts.training import phantoms
+from scripts.training.scoring import read_families, weighted_iou
 
 UNSEEN_SEEDS = range(100_000, 100_200)
 

@@ -24,7 +24,7 @@ import codec
 import imgclust
 from codec.screen import is_shown
 
-IMAGES = Path(__file__).resolve().parent.parent / "images"
+IMAGES = Path(__file__).resolve().parents[2] / "images"
 DECIBELS = np.arange(25.0, 41.0)
 
 

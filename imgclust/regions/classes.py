@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from imgclust.points.lloyd import lloyd
+from imgclust.regions.labelmap import as_labels, dense_labels
+from imgclust.regions.measure import RegionSums, region_sums
 from imgclust.scan import ChannelAxis, Scan, as_scan
-from imgclust.segmentation.labelmap import as_labels, dense_labels
-from imgclust.segmentation.measure import RegionSums, region_sums
 
 MOST_CLASSES = 24  # that are found unasked
 REGION_GAP = 1.9  # distinct classes lie this many summed SDs of their regions' means apart,

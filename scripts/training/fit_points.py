@@ -2,7 +2,7 @@
 
 The first pass merges by the true labels. Later passes follow the rule fitted so far, so that it meets its own mistakes.
 
-    python scripts/fit_points.py FOLDER
+    python -m scripts.training.fit_points FOLDER
 """
 
 import argparse
@@ -11,7 +11,6 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
-from point_sets import crowd, point_set, read_sets, score
 from scipy.spatial import KDTree
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
@@ -20,6 +19,7 @@ from imgclust.points.groups import Borders, Groups, seed_groups, survey
 from imgclust.points.merge_rule import WEIGHTS, Weights, context_of, features, log_odds
 from imgclust.points.smoothed import THRESHOLDS, merge, smoothed_clusters
 from imgclust.points.tree import build_tree
+from scripts.training.point_sets import crowd, point_set, read_sets, score
 
 PASSES = (300, 900, 1500, 1800)  # sets in each; their seeds stay below those that bench_points.py scores
 CROWDS = (110, 110)  # very large sets, in further passes

@@ -8,8 +8,8 @@ import numpy as np
 
 from imgclust._jit import inline, kernel
 from imgclust.display import to_display
+from imgclust.regions.labelmap import as_labels, dense_labels
 from imgclust.scan import ChannelAxis, Scan, as_scan
-from imgclust.segmentation.labelmap import as_labels, dense_labels
 
 # Mid-bright, so that each shows on black and on white. Each differs much from the next.
 COLORS = np.frombuffer(bytes.fromhex("ff3b30 00b8ff ffc400 b455ff 22d046 ff4fb8 00d9b8 ff8214 4a6cff a8dc00"), np.uint8)

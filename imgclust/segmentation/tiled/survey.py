@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
+from imgclust.regions.measure import RegionSums, combine_sums, region_sums
+from imgclust.regions.overlay import SLICES, montage, overlay
 from imgclust.scan import Scan
-from imgclust.segmentation.blocks import Box, make_grid
 from imgclust.segmentation.groups import tile_grid
-from imgclust.segmentation.measure import RegionSums, combine_sums, region_sums
-from imgclust.segmentation.overlay import SLICES, montage, overlay
-from imgclust.segmentation.packed import PackedLabels, extent
-from imgclust.segmentation.tiling import Progress, Tiler
+from imgclust.segmentation.tiled.blocks import Box, make_grid
+from imgclust.segmentation.tiled.dask_windows import Progress, Tiler
+from imgclust.segmentation.tiled.packed import PackedLabels, extent
 
 OVERLAY_SIDE = {2: 4096, 3: 1024}  # the most rows or columns that an overlay is drawn from
 

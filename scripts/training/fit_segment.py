@@ -1,6 +1,6 @@
 """Fit the networks of `segment`, and test the fit on each family of scans with that family left out.
 
-    python scripts/fit_segment.py DATA --brain T1.nii.gz [--validate]
+    python -m scripts.training.fit_segment DATA --brain T1.nii.gz [--validate]
 
 DATA holds a folder of NAME.png and NAME.truth.png for each family. Generated scans are always added.
 The result replaces imgclust/segmentation/weights.npz.
@@ -10,16 +10,16 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-import phantoms
-from phantoms import Case
 from scipy import ndimage
-from scoring import brain_family, read_families, weighted_iou
-from training import train
-from watching import Log, collect, join, run
 
 from imgclust.segmentation.evidence import IMAGE_TERMS, TERMS
 from imgclust.segmentation.network import WEIGHTS_FILE
 from imgclust.segmentation.rule import Rule, base_and_bounds
+from scripts.training import phantoms
+from scripts.training.perceptron import train
+from scripts.training.phantoms import Case
+from scripts.training.scoring import brain_family, read_families, weighted_iou
+from scripts.training.watching import Log, collect, join, run
 
 GENERATED = 1200
 VARIANTS = 100  # altered crops of each real family

@@ -16,9 +16,9 @@ from codec.container import Metadata
 from codec.screen import is_shown
 from codec.svg import write_svg
 from imgclust import measure, overlay
-from imgclust.segmentation.geojson import write_geojson
+from imgclust.regions.geojson import write_geojson
 
-IMAGES = Path(__file__).parent.parent / "images"
+IMAGES = Path(__file__).parents[2] / "images"
 PROPERTIES = ["label", "area", "centroid", "bbox", "intensity_mean", "intensity_std", "intensity_min", "intensity_max"]
 
 

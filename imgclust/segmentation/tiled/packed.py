@@ -9,8 +9,8 @@ import dask.array
 import imagecodecs
 import numpy as np
 
-from imgclust.segmentation.blocks import Box
 from imgclust.segmentation.groups import Index, cells_in
+from imgclust.segmentation.tiled.blocks import Box
 
 
 def pack(pieces: np.ndarray) -> bytes:

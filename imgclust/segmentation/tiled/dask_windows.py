@@ -17,9 +17,9 @@ from dask.base import get_scheduler
 
 from imgclust._threads import thread_count
 from imgclust.scan import Scan
-from imgclust.segmentation.blocks import Box
 from imgclust.segmentation.groups import Index
-from imgclust.segmentation.packed import extent, within
+from imgclust.segmentation.tiled.blocks import Box
+from imgclust.segmentation.tiled.packed import extent, within
 
 Result = TypeVar("Result")
 Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]  # wraps results, given their count and the step's name

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-IMAGES = Path(__file__).resolve().parent.parent / "images"
+IMAGES = Path(__file__).resolve().parents[2] / "images"
 COMMANDS = [
     "segment scan.png -qf",
     "encode scan.png -qf",

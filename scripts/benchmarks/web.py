@@ -12,7 +12,7 @@ from PIL import Image
 
 import codec
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 MODULE = ROOT / "codec" / "web" / "turt.js"
 RUNS = 4
 NODE = f"""

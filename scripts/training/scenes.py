@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from canvas import Canvas
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from scipy.spatial import cKDTree
+
+from scripts.training.canvas import Canvas
 
 
 class Scene(NamedTuple):

@@ -4,18 +4,18 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from phantoms import Case
-from scoring import components
-from training import Examples
 
 from imgclust.scan import as_scan
-from imgclust.segmentation.blocks import HALO, make_grid, read_box
 from imgclust.segmentation.evidence import Setting
 from imgclust.segmentation.graph import PIXELS, Graph
 from imgclust.segmentation.merge import Merger
 from imgclust.segmentation.pipeline import Plan, label_pieces, segment_block
 from imgclust.segmentation.rule import Rule
 from imgclust.segmentation.statistics import sample_block, summarise
+from imgclust.segmentation.tiled.blocks import HALO, make_grid, read_box
+from scripts.training.perceptron import Examples
+from scripts.training.phantoms import Case
+from scripts.training.scoring import components
 
 EXAMPLES_PER_SCAN = 600
 EASY_MARGIN, EASY_SHARE = 3, 0.15  # decisions that the rule gets right by this margin are sampled this much less

@@ -6,7 +6,7 @@ import numpy as np
 
 from imgclust._jit import inline, kernel
 from imgclust._unionfind import number_sets, union
-from imgclust.segmentation.labelmap import dense_labels
+from imgclust.regions.labelmap import dense_labels
 
 WALKED = -1
 

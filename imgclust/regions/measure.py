@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgclust._jit import kernel
+from imgclust.regions.labelmap import as_labels, dense_labels
 from imgclust.scan import ChannelAxis, Scan, as_scan
-from imgclust.segmentation.labelmap import as_labels, dense_labels
 
 BLOCK = 1 << 16  # pixels turned into float64 at a time: one compiled kernel for all dtypes, and no copy of the image
 PIXELS, FIRST, SUM, START, STOP, PLACE_FIELDS = 0, 1, 2, 5, 8, 11  # SUM, START and STOP each hold z, y and x

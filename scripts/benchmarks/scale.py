@@ -1,7 +1,7 @@
 """Time and memory of the `segment` command on batches and on large images. Needs Linux or macOS.
 
-    python scripts/bench_scale.py batch [--count 500] [--side 256] [--workers 2]
-    python scripts/bench_scale.py large 12000x12000 [--format zarr|tif] [--workers 2] [--compare]
+    python -m scripts.benchmarks.scale batch [--count 500] [--side 256] [--workers 2]
+    python -m scripts.benchmarks.scale large 12000x12000 [--format zarr|tif] [--workers 2] [--compare]
 
 Inputs are mosaics of the real scans that scikit-image ships, or of the PNG files in --data. They are kept in
 --scratch, if given, for the next run. Run each case once before timing it, so that the kernels are compiled.

@@ -1,0 +1,1 @@
+"""What works on any label map: measuring, classes, overlays and outlines."""

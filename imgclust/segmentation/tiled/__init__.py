@@ -1,0 +1,1 @@
+"""Cutting an image into blocks, and running on them in memory or through Dask."""
