@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
@@ -30,9 +31,17 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     """`list(map(function, items))` on all cores."""
     items = list(items)
     threads = thread_count() if len(items) > 1 else 1
-    if threads == 1:
-        return [function(item) for item in items]
-    return list(_pool(threads, os.getpid()).map(function, items))
+    futures = []
+    if threads > 1:
+        with suppress(RuntimeError):  # Python closes all pools when the main thread ends, which this one may outlive
+            pool = _pool(threads, os.getpid())
+            for item in items:
+                futures.append(pool.submit(function, item))
+    try:
+        return [future.result() for future in futures] + [function(item) for item in items[len(futures) :]]
+    finally:
+        for future in futures:
+            future.cancel()
 
 
 @cache
