@@ -5,13 +5,13 @@ from typing import Any
 
 # Names load on first use, so that a command's --help does not wait for numpy and numba.
 _HOMES = {
-    "encode": "encoder",
-    "decode": "decoder",
-    "stages": "decoder",
-    "Decoder": "decoder",
-    "Stage": "stage",
-    "DecodeError": "container",
-    "TruncatedWarning": "container",
+    "encode": "encoding.encoder",
+    "decode": "decoding.decoder",
+    "stages": "decoding.decoder",
+    "Decoder": "decoding.decoder",
+    "Stage": "decoding.stage",
+    "DecodeError": "format.container",
+    "TruncatedWarning": "format.container",
 }
 __all__ = list(_HOMES)
 

@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image, ImageFile
 
 import codec
-from codec import container
-from codec.container import DecodeError, IncompleteError, Metadata, Reader
-from codec.samples import storable
+from codec.encoding.samples import storable
+from codec.format import container
+from codec.format.container import DecodeError, IncompleteError, Metadata, Reader
 from imgclust.io.layout import MM_PER_UNIT
 from imgclust.scan import Scan, as_scan
 

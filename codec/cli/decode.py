@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from codec.export import FORMATS
 from imgclust.cli.command import UsageError, make_parser, positive_int, run
 
 DESCRIPTION = """Turn .turt streams, or any first part of one, back into pictures.
@@ -18,7 +19,6 @@ EXAMPLES = """
     decode streams/ -o out/ --format tif    a folder
     cat picture.turt | decode - --stages out -o last.png
 """
-FORMATS = ("png", "tif", "tiff", "svg", "gif", "apng")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -10,13 +10,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from codec import container
-from codec.cli.decode import FORMATS
 from codec.cli.pipes import binary_outputs, check_input, is_pipe, open_input
-from codec.container import DecodeError, Header, IncompleteError, Metadata
-from codec.decoder import Decoder
-from codec.screen import is_shown
-from codec.stage import Stage
+from codec.decoding.decoder import Decoder
+from codec.decoding.stage import Stage
+from codec.export import FORMATS
+from codec.export.screen import is_shown
+from codec.format import container
+from codec.format.container import DecodeError, Header, IncompleteError, Metadata
 from imgclust._threads import thread_count, thread_map
 from imgclust.cli import console
 from imgclust.cli.batch import Job, Result, exit_status, outcomes_of, run_jobs
@@ -124,15 +124,15 @@ def _write(file: BinaryIO, format: str, stages: list[Stage], decoder: Decoder) -
     last, metadata = stages[-1], decoder.metadata
     remark = "shown in 8 bits" if last.palette.dtype != np.uint8 else ""
     if format == "svg":
-        from codec.svg import write_svg
+        from codec.export.svg import write_svg
 
         write_svg(file, last, metadata.inverted)
     elif format == "apng":
-        from codec.animation import write_apng
+        from codec.export.animation import write_apng
 
         write_apng(file, stages, metadata)
     elif format == "gif":
-        from codec.animation import write_gif
+        from codec.export.animation import write_gif
 
         if (held := write_gif(file, stages, metadata)) is not last:
             return held, "a GIF holds 256 colours, and .apng goes on to the last stage"

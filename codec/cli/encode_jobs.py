@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from codec.cli.pipes import binary_outputs, check_input, is_pipe, open_input
-from codec.encoder import Encoded, encode_with_report
-from codec.samples import storable
+from codec.encoding.encoder import Encoded, encode_with_report
+from codec.encoding.samples import storable
 from imgclust.cli.batch import Job, Result, run_jobs
 from imgclust.cli.command import UsageError
 from imgclust.cli.inputs import Source, describe, find_images

@@ -9,9 +9,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from codec.decoder import Decoder
-from codec.screen import screen_colors, screen_window
-from codec.stage import Stage
+from codec.decoding.decoder import Decoder
+from codec.decoding.stage import Stage
+from codec.export.screen import screen_colors, screen_window
 
 # These become one module, so each comes after those that it imports, and no two declare the same name.
 SCRIPTS = ("dom", "stream", "state", "view", "picture", "paths", "turtle", "colors", "curve", "player", "main")

@@ -22,7 +22,7 @@ from scipy.stats import gmean
 
 import codec
 import imgclust
-from codec.screen import is_shown
+from codec.export.screen import is_shown
 
 IMAGES = Path(__file__).resolve().parents[2] / "images"
 DECIBELS = np.arange(25.0, 41.0)

@@ -11,10 +11,10 @@ from skimage.color import label2rgb
 from skimage.measure import regionprops_table
 
 import codec
-from codec.animation import write_apng, write_gif
-from codec.container import Metadata
-from codec.screen import is_shown
-from codec.svg import write_svg
+from codec.export.animation import write_apng, write_gif
+from codec.export.screen import is_shown
+from codec.export.svg import write_svg
+from codec.format.container import Metadata
 from imgclust import measure, overlay
 from imgclust.regions.geojson import write_geojson
 

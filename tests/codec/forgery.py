@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import codec
-from codec import container
+from codec.format import container
 
 
 def blocks_of(data):

@@ -14,9 +14,9 @@ import pytest
 from PIL import Image
 
 import codec
-from codec import growth
 from codec.cli import viewer
-from codec.screen import screen_colors
+from codec.encoding import growth
+from codec.export.screen import screen_colors
 from imgclust import Scan
 from imgclust.io import write_image
 from tests.codec.pictures import blobs, psnr

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import codec
-from codec import container, growth
+from codec.encoding import growth
+from codec.format import container
 from imgclust import Scan
 from tests.codec.forgery import blocks_of, forge
 from tests.codec.pictures import SHAPES, blobs

@@ -1,0 +1,1 @@
+"""From a stream's bytes to its stages."""

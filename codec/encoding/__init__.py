@@ -1,0 +1,1 @@
+"""The encoder's choices, which may change between releases."""

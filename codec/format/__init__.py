@@ -1,0 +1,1 @@
+"""What the bytes mean. A released version of it never changes."""
