@@ -24,6 +24,9 @@ class Scan:
     profile: bytes | None = None  # ICC
     format: str | None = None  # of the file read: "png", "jpeg", "tiff", "dicom", "nifti", ...
     geometry: dict[str, Any] = field(default_factory=dict)  # what a writer needs to lay labels on this scan
+    channel_names: tuple[str, ...] | None = None  # one for each channel
+    dpi: tuple[float, float] | None = None  # print resolution along Y and X; kept in outputs, but no pixel size
+    positions: tuple[float, ...] | None = None  # of unevenly spaced slices, from 0 up; spacing[0] is their mean gap
 
     @property
     def spatial_shape(self) -> tuple[int, ...]:
@@ -33,6 +36,11 @@ class Scan:
     def samples(self) -> np.ndarray:
         """The pixels with a last axis of channels, whether or not they have one."""
         return self.pixels if self.axes.endswith("C") else self.pixels[..., None]
+
+    @property
+    def depths(self) -> np.ndarray | None:
+        """What each unevenly spaced slice stands for: half of the gap on each side, or at an end its one gap."""
+        return None if self.positions is None else np.gradient(self.positions)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.pixels, dtype=dtype, copy=copy)
@@ -47,7 +55,8 @@ def as_scan(image: Any, channel_axis: ChannelAxis = "auto", spacing: Any = None)
     ndim = len(scan.spatial_shape)
     if steps.shape not in ((1,), (ndim,)) or not np.all(np.isfinite(steps) & (steps > 0)):
         raise ValueError(f"spacing must be 1 or {ndim} positive numbers, not {spacing}")
-    return replace(scan, spacing=tuple(np.broadcast_to(steps, ndim).tolist()))
+    unit = scan.unit or scan.geometry.get("plane_unit")  # a stack that gave no slice gap had no use for it until now
+    return replace(scan, spacing=tuple(np.broadcast_to(steps, ndim).tolist()), unit=unit, positions=None)
 
 
 def _from_array(image: Any, channel_axis: ChannelAxis) -> Scan:

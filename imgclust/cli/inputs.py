@@ -16,7 +16,7 @@ from imgclust.io.formats import SUFFIXES, format_of, stem
 from imgclust.io.read import format_name
 from imgclust.scan import Scan
 
-_OURS = re.compile(r"\.(labels|classes|overlay|decoded)\.(png|tiff?|nii\.gz|zarr)$", re.IGNORECASE)
+_OURS = re.compile(r"\.((labels|classes|overlay|binary|decoded)\.(png|tiff?|nii\.gz|zarr)|seg\.dcm)$", re.IGNORECASE)
 
 
 class Source(NamedTuple):

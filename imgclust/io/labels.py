@@ -1,10 +1,12 @@
 """Writing label maps so that they lie exactly on their scan."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from imgclust.io.layout import turn
 from imgclust.io.write import write_image
 from imgclust.scan import Scan
 
@@ -19,6 +21,19 @@ def label_suffix(format: str | None, volume: bool) -> str:
 def label_dtype(largest: int) -> type:
     """16 bits, which every viewer reads, or 32 if the labels need them."""
     return np.uint16 if largest <= np.iinfo(np.uint16).max else np.int32
+
+
+def as_stored(crop: np.ndarray, origin: Sequence[int], scan: Scan) -> tuple[np.ndarray, tuple[int, ...]]:
+    """A crop of upright labels and its origin, as they lie in the label file, which keeps a TIFF's orientation."""
+    orientation = scan.geometry.get("orientation", 1)
+    height, width = scan.spatial_shape[-2:]
+    *slices, top, left = map(int, origin)
+    if orientation in (3, 4, 7, 8):
+        top = height - top - crop.shape[-2]
+    if orientation in (2, 3, 6, 7):
+        left = width - left - crop.shape[-1]
+    corner = (left, top) if orientation in (5, 6, 7, 8) else (top, left)
+    return turn(crop, orientation, crop.ndim - 2, back=True), (*slices, *corner)
 
 
 def write_labels(path: Path, labels: Any, scan: Scan) -> None:

@@ -39,16 +39,16 @@ def encode(scan: Scan, level: int) -> bytes:
         raise ValueError(f"PNG cannot hold {samples.dtype} pixels of shape {scan.pixels.shape}; use TIFF")
     height, width, channels = samples.shape
     header = struct.pack(">IIBBxxx", width, height, 8 * samples.itemsize, _COLOUR_TYPES[channels])
-    chunks = [b"\x89PNG\r\n\x1a\n", _chunk(b"IHDR", header)]
+    chunks = [b"\x89PNG\r\n\x1a\n", chunk(b"IHDR", header)]
     if scan.profile:
-        chunks.append(_chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(scan.profile)))
+        chunks.append(chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(scan.profile)))
     if scan.spacing and scan.unit in MM_PER_UNIT:
         per_metre = [round(1000 / (step * MM_PER_UNIT[scan.unit])) for step in scan.spacing[::-1]]
         if all(0 < count < 2**31 for count in per_metre):
-            chunks.append(_chunk(b"pHYs", struct.pack(">IIB", *per_metre, 1)))
+            chunks.append(chunk(b"pHYs", struct.pack(">IIB", *per_metre, 1)))
     data = bytes(imagecodecs.deflate_encode(_filter(samples), level=level))
-    chunks += (_chunk(b"IDAT", data[start : start + _CHUNK]) for start in range(0, len(data), _CHUNK))
-    return b"".join([*chunks, _chunk(b"IEND", b"")])
+    chunks += (chunk(b"IDAT", data[start : start + _CHUNK]) for start in range(0, len(data), _CHUNK))
+    return b"".join([*chunks, chunk(b"IEND", b"")])
 
 
 def _filter(samples: np.ndarray) -> bytes:
@@ -60,5 +60,5 @@ def _filter(samples: np.ndarray) -> bytes:
     return filtered.tobytes()
 
 
-def _chunk(name: bytes, body: bytes) -> bytes:
+def chunk(name: bytes, body: bytes) -> bytes:
     return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
