@@ -6,7 +6,7 @@ from argparse import Namespace
 from codec.cli.pipes import binary_outputs, check_input, is_pipe, open_input
 from codec.decoding.decoder import Decoder
 from codec.encoding.samples import storable
-from codec.viewer.page import write_page
+from codec.web.viewer.page import write_page
 from imgclust.cli import console
 from imgclust.cli.batch import Job, Result, run_jobs
 from imgclust.cli.command import UsageError

@@ -1,6 +1,7 @@
 """Pictures of clustered points: a flat one by matplotlib, or a page with a rotatable scatter by plotly."""
 
 import html
+from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ class Scene(NamedTuple):
     labels: np.ndarray  # -1 for outliers
     names: list[str]  # of the labels from 0, then of the outliers
     links: np.ndarray  # pairs of rows
+    columns: Sequence[tuple[str, Sequence | np.ndarray]] = ()  # what hover shows: a name, and a value for each point
+    rows: np.ndarray | None = None  # each point's row as the user counts them; by default from 1
 
 
 class _Series(NamedTuple):
@@ -88,7 +91,7 @@ def write_page(file: BinaryIO, scene: Scene) -> None:
 
 def _reduce(scene: Scene, dims: int) -> Scene:
     """Bring the scene to `dims` axes and a size that can be drawn. The title says what is left out."""
-    title, points, axes, labels, _, links = scene
+    title, points, axes, labels, _, links, *_ = scene
     if len(points) > MOST_POINTS:
         rows = np.random.default_rng(0).choice(len(points), MOST_POINTS, replace=False)
         title, points, labels, links = f"{title} ({MOST_POINTS:,} drawn)", points[rows], labels[rows], links[:0]

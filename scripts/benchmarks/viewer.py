@@ -11,7 +11,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import codec
-from codec.viewer.page import write_page
+from codec.web.viewer.page import write_page
 
 ROOT = Path(__file__).parents[2]
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]

@@ -1,5 +1,5 @@
 // Drawing the paths over the picture, all at once or as the turtle walks them.
-import { breathe } from "../web/turt.js";
+import { breathe } from "../turt.js";
 import { $, clamp, counted, grouped, pixelBuffer, setText, watcher } from "./dom.js";
 import { EAST, SOUTH, tracePaths } from "./paths.js";
 import { onUpdate, state, update } from "./state.js";

@@ -57,11 +57,11 @@ def write_page(file: BinaryIO, name: str, data: bytes, decoder: Decoder, origina
             piece = b64encode(payload[start : start + PIECE])
             file.write(b'<script type="text/plain" class="%s">%s</script>\n' % (kind.encode(), piece))
     modules = (re.sub(r"(?m)^import .*\n", "", _asset(f"viewer/{script}.js")) for script in SCRIPTS)
-    file.write(f'<script type="module">\n{_asset("web/turt.js")}\n{"".join(modules)}</script>{tail}'.encode())
+    file.write(f'<script type="module">\n{_asset("turt.js")}\n{"".join(modules)}</script>{tail}'.encode())
 
 
 def _asset(path: str) -> str:
-    return files("codec").joinpath(path).read_text("utf-8")
+    return files("codec.web").joinpath(path).read_text("utf-8")
 
 
 def _fitting(original: np.ndarray, shape: tuple[int, int, int], dtype: np.dtype) -> np.ndarray:

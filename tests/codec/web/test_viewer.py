@@ -93,7 +93,7 @@ def show(page, *arguments):
     page.on("request", lambda request: requests.append(request.url))
     page.goto(address := Path("page.html").resolve().as_uri())
     page.wait_for_selector("body[aria-busy=false]")
-    assert requests == [address]
+    assert set(requests) <= {address}  # Firefox does not report the file itself
 
 
 def press(page, *keys):
@@ -233,7 +233,7 @@ def test_the_paths_are_the_stages_own(page, monkeypatch):
 
 @pytest.mark.parametrize("arguments", [["a.turt", "--original", "a.png"], ["a.png", "--lossless"]])
 def test_comparing_with_the_original(page, stages, arguments, monkeypatch):
-    monkeypatch.setattr("codec.viewer.page.PIECE", 100)
+    monkeypatch.setattr("codec.web.viewer.page.PIECE", 100)
     if "--lossless" in arguments:
         stages = list(codec.stages(codec.encode(IMAGE, lossless=True)))
     show(page, *arguments)

@@ -1,7 +1,7 @@
 // Decodes the streams on standard input (JSON: [base64, bytes a feed] pairs) with turt.js, and prints what came of each.
 import { readFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
-import { DecodeError, Decoder } from "../../codec/web/turt.js";
+import { DecodeError, Decoder } from "../../../codec/web/turt.js";
 
 function fingerprint(stage) {
 	const { width, height, channels, peak, offset } = stage.decoder.header;

@@ -1,5 +1,5 @@
 // The embedded stream and original, and what is known of each node and stage.
-import { breathe, Decoder, Stage } from "../web/turt.js";
+import { breathe, Decoder, Stage } from "../turt.js";
 import { $ } from "./dom.js";
 
 export const about = JSON.parse($("about").textContent);

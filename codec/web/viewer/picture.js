@@ -1,5 +1,5 @@
 // Drawing the picture. Only the viewport's pixels are looked up, so a frame costs the same at any picture size.
-import { breathe } from "../web/turt.js";
+import { breathe } from "../turt.js";
 import { $, clamp, nextFrame, pixelBuffer, watcher } from "./dom.js";
 import { onUpdate, state } from "./state.js";
 import { ancestorAt, decoder, nodeRgba, stageTable } from "./stream.js";
