@@ -41,8 +41,8 @@ def test_fitting_follows_the_weights_repeats_and_survives_a_file(tmp_path):
     clear = abs(rows).min(1) > 0.5  # near an axis, a small network can only ramp
     answers, rows = rows.prod(1) > 0, np.float32(rows * [1, 1000] + 50)
     examples = np.r_[rows, rows], np.r_[answers, ~answers], np.repeat(np.float32([9, 1]), 2000)
-    layers = fit_perceptron(*examples, hidden=(12,), steps=600)
-    save_perceptron(tmp_path / "a.npz", fit_perceptron(*examples, hidden=(12,), steps=600))
+    layers = fit_perceptron(*examples, hidden=(32, 16), steps=2000)
+    save_perceptron(tmp_path / "a.npz", fit_perceptron(*examples, hidden=(32, 16), steps=2000))
     odds = log_odds(layers, rows)
     assert np.array_equal(log_odds(load_perceptron(tmp_path / "a.npz"), rows), odds)
     assert np.mean((odds > 0) == answers) > 0.95
