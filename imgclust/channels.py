@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from numbers import Integral
 
 import numpy as np
@@ -67,7 +68,7 @@ def join_channels(scans: Sequence[Scan], names: Sequence[str]) -> Scan:
         first,
         pixels=np.stack([_only_channel(scan, name) for scan, name in zip(scans, names, strict=True)], axis=-1),
         axes=first.axes.removesuffix("C") + "C",
-        padding=np.stack(paddings).any(axis=0) if paddings else None,
+        padding=reduce(np.logical_or, paddings) if paddings else None,
         rgb=False,
         alpha=False,
         profile=None,
