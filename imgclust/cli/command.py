@@ -41,6 +41,7 @@ def make_parser(
     if images:
         add = parser.add_argument_group("reading").add_argument
         add("--axes", type=_axes, help="the file's axes in its own order, if it does not name them: ZYX, CYX, ...")
+        add("--use-dpi", action="store_true", help="take a file's print resolution as its pixel size, as for a page")
         add(
             "--max-pixels",
             type=positive_int,

@@ -1,22 +1,21 @@
 """Turning a command's arguments into inputs, and naming their outputs."""
 
 import os
-import re
+import sys
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from itertools import groupby
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from imgclust.cli.command import UsageError
 from imgclust.cli.staging import STDIO, identity
 from imgclust.io import read_scan
-from imgclust.io.formats import SUFFIXES, format_of, stem
-from imgclust.io.read import format_name
+from imgclust.io.formats import SUFFIXES, format_of, is_ours, stem
+from imgclust.io.read import format_name, read_stream
 from imgclust.scan import Scan
-
-_OURS = re.compile(r"\.((labels|classes|overlay|binary|decoded)\.(png|tiff?|nii\.gz|zarr)|seg\.dcm)$", re.IGNORECASE)
 
 
 class Source(NamedTuple):
@@ -36,11 +35,15 @@ class Source(NamedTuple):
 
     def read(self, args: Namespace, lazy: bool = False) -> Scan:
         """Read it as the options of `make_parser(images=True)` ask."""
-        return read_scan(self.slices or self.path, axes=args.axes, max_pixels=args.max_pixels, lazy=lazy)
+        options = {"axes": args.axes, "max_pixels": args.max_pixels, "use_dpi": args.use_dpi}
+        if self.path == STDIO:
+            return read_stream(sys.stdin.buffer, self.path, **options)
+        return read_scan(self.slices or self.path, lazy=lazy, **options)
 
     def output(self, suffix: str, folder: Path | None = None) -> Path:
-        """NAME + suffix, in `folder` or beside the input."""
-        return (folder or self.path.parent) / (self.name + suffix)
+        """NAME + suffix, in `folder` or beside the input. Nothing can be written beside a shell's pipe."""
+        beside = Path() if str(self.path.parent) in ("/dev", "/dev/fd", "/proc/self/fd") else self.path.parent
+        return (folder or beside) / (self.name + suffix)
 
 
 def find_files(arguments: list[str], suffix: str) -> list[Source]:
@@ -53,33 +56,47 @@ def find_images(arguments: list[str], args: Namespace, leave_out: Iterable[Path]
     others = set(filter(None, map(identity, leave_out)))
     sources = _expand(arguments, lambda path: _is_image(path) and identity(path) not in others, "images")
     if args.skip_existing:  # a pattern such as *.png now matches what the first run wrote
-        sources = [source for source in sources if not _OURS.search(source.path.name)]
-    dicom = [source.path for source in sources if not source.problem and kind_of(source.path) == "dicom"]
+        sources = [source for source in sources if not is_ours(source.path)]
+    dicom = defaultdict(list)
+    for source in sources:
+        if not source.problem and kind_of(source.path) == "dicom":
+            dicom[source.path.parent].append(source.path)
     if not dicom:
         return sources
-    files = set(dicom)
-    return [source for source in sources if source.path not in files] + _stack(dicom, set(map(Path, arguments)))
+    from imgclust.io.series import named_alike, with_listed
+
+    named = set(map(Path, arguments))
+    taken = {path for paths in dicom.values() for path in paths}
+    stacked = []
+    for folder, paths in sorted(dicom.items()):
+        beside = folder.iterdir() if folder in named else (path for path in named if path.parent == folder)
+        unread = (path for path in beside if path not in taken and path.name[0] != "." and path.is_file())
+        paths += [path for path in named_alike(paths, unread) if kind_of(path) is None]
+        listed = [path for path in with_listed(sorted(paths)) if path.parent == folder or path not in taken]
+        taken |= {*paths, *listed}
+        stacked += _stack(folder, listed, named)
+    return [source for source in sources if source.path not in taken] + stacked
 
 
-def _stack(paths: list[Path], named: set[Path]) -> list[Source]:
+def _stack(folder: Path, paths: list[Path], named: set[Path]) -> list[Source]:
     """A series is named after its folder, with its number if the folder has several."""
     from imgclust.io.series import group_series
 
+    found = group_series(paths)
+    # Indexes and reports often lie beside the images.
+    found = [each for each in found if each.frames or each.paths[0] in named] or found
+    stacks = [each for each in found if len(each.paths) > 1]
     sources = []
-    for folder, files in groupby(sorted(paths, key=lambda path: (path.parent, path)), lambda path: path.parent):
-        found = group_series(files)
-        # Indexes and reports often lie beside the images.
-        found = [each for each in found if each.frames or each.paths[0] in named] or found
-        stacks = [each for each in found if len(each.paths) > 1]
-        for series in found:
-            source = Source.of(series.paths[0])
-            if len(series.paths) > 1:
-                name = Path(os.path.abspath(folder)).name
-                if len(stacks) > 1:
-                    twins = [each for each in stacks if each.number == series.number]
-                    name += f"_series{series.number or 0}" + (f"_{twins.index(series) + 1}" if len(twins) > 1 else "")
-                source = source._replace(name=name)
-            sources.append(source._replace(slices=series.paths if series.frames > 1 else ()))
+    for series in found:
+        first = series.paths[0]
+        # The files that a DICOMDIR lists lie deeper, where names repeat from folder to folder.
+        name = "_".join([*first.parent.relative_to(folder).parts, Source.of(first).name])
+        if len(series.paths) > 1:
+            name = Path(os.path.abspath(folder)).name
+            if len(stacks) > 1:
+                twins = [each for each in stacks if each.number == series.number]
+                name += f"_series{series.number or 0}" + (f"_{twins.index(series) + 1}" if len(twins) > 1 else "")
+        sources.append(Source(first, name, series.paths if series.frames > 1 else (), series.problem))
     return sources
 
 
@@ -97,7 +114,7 @@ def _expand(arguments: list[str], wanted: Callable[[Path], bool], what: str) -> 
 
 
 def _is_image(path: Path) -> bool:
-    if _OURS.search(path.name):
+    if is_ours(path):
         return False
     return (path.name.lower().endswith(SUFFIXES) and not path.is_dir()) or kind_of(path) is not None
 
@@ -138,6 +155,11 @@ def describe(scan: Scan) -> str:
     if scan.spacing:
         steps = " x ".join(f"{step:.4g}" for step in scan.spacing[::-1])
         text += f", {'voxel' if 'Z' in scan.axes else 'pixel'} {steps} {scan.unit or ''}".rstrip()
+        if scan.positions:
+            gaps = [after - before for before, after in pairwise(scan.positions)]
+            text += f" on average (uneven slice gaps of {min(gaps):.4g} to {max(gaps):.4g})"
     elif "Z" in scan.axes:
-        text += ", voxels taken as cubes"
+        text += ", voxels taken as cubes" + " (no slice gap is given; see --spacing)" * ("plane_steps" in scan.geometry)
+    elif scan.dpi and round(scan.dpi[1]) not in (72, 96):
+        text += f", {scan.dpi[1]:.0f} dpi (a pixel size only with --use-dpi)"
     return text + ", padding left out" * (scan.padding is not None)

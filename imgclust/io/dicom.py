@@ -1,106 +1,91 @@
 """DICOM files and series, through pydicom. Only pixels and geometry leave this module: no tag about the patient."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pydicom
 from pydicom import uid
 from pydicom.dataset import Dataset
 from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
 
 from imgclust.io import dicom_codecs
-from imgclust.io.formats import format_of
+from imgclust.io.dicom_frames import frame_count, lookup, open_dicom, pixel_tag
+from imgclust.io.dicom_stack import placement, stack_frames
+from imgclust.io.formats import format_of, is_ours
 from imgclust.io.layout import Request, arrange, rescale
-from imgclust.io.series import Plane, frame_count, group_series, lookup, parallel, place_count, plane_of
+from imgclust.io.series import group_series, named_alike, with_listed
 from imgclust.scan import Scan
 
-_OFF_GRID = 0.1  # of a step: how far a slice may lie from where even spacing would put it
-_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
-_SYNTAXES = {  # by (implicit, little-endian), for files that do not name theirs
-    (True, True): uid.ImplicitVRLittleEndian,
-    (False, True): uid.ExplicitVRLittleEndian,
-    (False, False): uid.ExplicitVRBigEndian,
-}
+_PADDING_TAGS = [
+    kind + "PixelPadding" + end for kind in ("", "Float", "DoubleFloat") for end in ("Value", "RangeLimit")
+]
 
 
 def read(paths: list[Path], request: Request) -> Scan:
-    files = [_open(path) for path in _one_series(paths)]
-    for data in files:
-        if "Rows" not in data or not any(kind + "PixelData" in data for kind in ("", "Float", "DoubleFloat")):
-            which = f"the slice {Path(str(data.filename)).name}" if len(files) > 1 else "this DICOM file"
-            raise ValueError(f"{which} holds no image, or is cut off")
+    files = _one_series(paths)
     first = files[0]
     count = sum(map(frame_count, files))
     request.check_size((count, first.Rows, first.Columns)[count == 1 :])
-    planes = [plane_of(data, frame) for data in files for frame in range(frame_count(data))]
-    placed = all(plane.position is not None for plane in planes) and place_count(planes) > 1
-    order = np.argsort([plane.height for plane in planes], kind="stable") if placed else np.arange(count)
-    planes = [planes[index] for index in order]
-    if placed and request.axes is None:
-        _check_stack(planes)
+    stack = stack_frames(files, insist=request.axes is not None)
 
     colour = first.get("SamplesPerPixel", 1) > 1 or first.get("PhotometricInterpretation") == "PALETTE COLOR"
-    timed = not placed and any(tag in first for tag in ("FrameTime", "FrameTimeVector", "CineRate"))
-    stated = "ZT"[timed] + "YX" + "C" * colour
-    letters = request.name_axes((count, first.Rows, first.Columns, 3)[: len(stated)], stated)
-    frames = [frame for data in files for frame in _frames(data)]
-    pixels = np.stack([frames[index][0] for index in order])
-    padding: Any = None
-    if any(frame[1].any() for frame in frames):
-        padding = np.stack([np.broadcast_to(frames[index][1], pixels.shape[1:3]) for index in order])
-        padding = padding if letters[0] == "Z" else padding.any(axis=0)
-    steps, affine = _geometry(planes, first, placed)
+    shape = (*stack.shape, first.Rows, first.Columns) + (3,) * colour
+    letters = request.name_axes(shape, stack.letters + "YX" + "C" * colour)
+    decoded = {id(data): _frames_of_slice(data) if len(files) > 1 else _frames(data) for data in files}
+    values, paddings = zip(*(decoded[id(frame.data)][frame.number] for frame in stack.frames), strict=True)
+    padding = None
+    if any(each.any() for each in paddings):
+        padding = np.stack([np.broadcast_to(each, shape[-2:]) for each in paddings]).reshape(shape)
+
+    steps, place = placement(stack)
+    named = letters[len(stack.shape) - 1 :][:3]  # what --axes calls the slices, rows and columns
+    if named[0] != "Z":
+        place.pop("positions", None)
+        place["geometry"].pop("origins", None)
     return arrange(
-        pixels,
+        np.stack(values).reshape(shape),
         letters,
-        steps,
+        dict(zip(named, steps, strict=True)),
         unit="mm",
         padding=padding,
         rgb=colour,
         inverted=first.get("PhotometricInterpretation") == "MONOCHROME1",
         profile=first.get("ICCProfile") if colour else None,
-        geometry={"affine": affine},
+        **place,
     )
 
 
-def _one_series(paths: list[Path]) -> tuple[Path, ...]:
+def _one_series(paths: list[Path]) -> list[Dataset]:
     if paths[0].is_dir():
-        paths = [path for path in sorted(paths[0].iterdir()) if path.name[0] != "." and format_of(path) == "dicom"]
-    elif len(paths) == 1:
-        return (paths[0],)
-    images = [series for series in group_series(paths) if series.frames]
-    if len(images) != 1:
-        raise ValueError(
-            f"these DICOM files make {len(images)} separate images; pass the files of one"
-            if images
-            else "no DICOM images here"
-        )
-    return images[0].paths
+        inside = (path for path in sorted(paths[0].iterdir()) if path.is_file() and path.name[0] != ".")
+        kinds = {path: format_of(path) for path in inside if not is_ours(path)}
+        paths = [path for path in kinds if kinds[path] == "dicom"]
+        paths += named_alike(paths, (path for path in kinds if kinds[path] is None))
+    opened = cache(open_dicom)
+    paths = with_listed(paths)
+    images = [series for series in group_series(paths, opened) if series.frames]
+    for series in images:
+        if series.problem:
+            raise ValueError(series.problem)
+    if len(images) > 1:
+        raise ValueError(f"these DICOM files make {len(images)} separate images; pass the files of one")
+    if not images:
+        raise ValueError("this DICOM file holds no image" if len(paths) == 1 else "no DICOM images here")
+    files = list(map(opened, images[0].paths))
+    if not pixel_tag(files[0]):
+        raise ValueError("this DICOM file holds no image, or is cut off")
+    return files
 
 
-def _open(path: Path) -> Dataset:
-    data = pydicom.dcmread(path, force=True, defer_size="64 kB")
-    if not data.file_meta.get("TransferSyntaxUID"):
-        implicit, little = data.original_encoding
-        data.file_meta.TransferSyntaxUID = _SYNTAXES[bool(implicit), bool(little)]
-    return data
-
-
-def _check_stack(planes: list[Plane]) -> None:
-    """Refuse slices that no grid describes, since their sizes and their labels' places would be wrong."""
-    positions = np.array([plane.position for plane in planes])
-    grid = np.linspace(positions[0], positions[-1], len(planes))
-    gaps = np.diff([plane.height for plane in planes])
-    if not all(parallel(planes[0], plane) for plane in planes):
-        cause = "its slices are not parallel"
-    elif place_count(planes) < len(planes):
-        cause = f"its {len(planes)} slices lie at {place_count(planes)} positions (time points, echoes or copies)"
-    elif np.linalg.norm(positions - grid, axis=1).max() > _OFF_GRID * gaps.mean():
-        cause = f"its slices are unevenly spaced, {gaps.min():.4g} to {gaps.max():.4g} mm apart (is one missing?)"
-    else:
-        return
-    raise ValueError(f"{cause}; --axes ZYX stacks them all the same, as if evenly spaced")
+def _frames_of_slice(data: Dataset) -> list[tuple[np.ndarray, Any]]:
+    try:
+        return _frames(data)
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:
+        name = Path(str(data.filename)).name
+        raise ValueError(f"the slice {name} is damaged or unsupported ({error}); replace or remove it") from error
 
 
 def _frames(data: Dataset) -> list[tuple[np.ndarray, Any]]:
@@ -128,27 +113,8 @@ def _real_values(stored: np.ndarray, data: Dataset, frame: int) -> np.ndarray:
 
 
 def _padding(stored: np.ndarray, data: Dataset) -> Any:
-    ends = [data.get(tag) for tag in ("PixelPaddingValue", "PixelPaddingRangeLimit") if data.get(tag) is not None]
+    ends = [data.get(tag) for tag in _PADDING_TAGS if data.get(tag) is not None]
     if not ends:
         return np.False_
     bounds = np.array(ends).astype(stored.dtype)  # files often give -2000 as 63536
     return (stored >= bounds.min()) & (stored <= bounds.max())
-
-
-def _geometry(planes: list[Plane], data: Dataset, placed: bool) -> tuple[dict[str, float], np.ndarray]:
-    """The spacing, and the NIfTI affine that takes (column, row, slice) to the patient."""
-    first, last = planes[0], planes[-1]
-    origin = np.zeros(3) if first.position is None else first.position
-    if placed and last.position is not None:
-        advance = (last.position - origin) / (len(planes) - 1)
-    else:
-        gaps = (lookup(data, "PixelMeasuresSequence", tag) for tag in ("SpacingBetweenSlices", "SliceThickness"))
-        advance = first.normal * abs(float(next(filter(None, gaps), 1)))
-    known = first.spacing is not None and first.spacing.min() > 0
-    down, across = first.spacing if first.spacing is not None and known else (1.0, 1.0)
-    row, column = np.eye(2, 3) if first.directions is None else first.directions.reshape(2, 3)
-    affine = np.eye(4)
-    affine[:3] = np.column_stack([row * across, column * down, advance, origin])
-    # Under a tilted gantry, slices advance further than they are thick.
-    steps = {"Z": float(advance @ first.normal), "Y": down, "X": across} if known else {}
-    return steps, _LPS_TO_RAS @ affine

@@ -19,6 +19,7 @@ _SIGNATURES = {
 }
 _BARE_DICOM = rb"[\x02\x08]\0.\0|\0\x08\0."  # old files start at their first tag, of group 2 or 8
 _HEAD = 348
+_OURS = re.compile(r"\.((labels|classes|overlay|binary|decoded)\.(png|tiff?|nii\.gz|zarr)|seg\.dcm)$", re.IGNORECASE)
 
 
 def format_of(path: Path) -> str | None:
@@ -42,6 +43,11 @@ def _unzip(start: bytes) -> bytes:
         return zlib.decompressobj(wbits=31).decompress(start, _HEAD)
     except zlib.error:
         return b""
+
+
+def is_ours(path: Path) -> bool:
+    """Whether a file is named as the commands name their outputs."""
+    return bool(_OURS.search(path.name))
 
 
 def stem(path: Path) -> str:

@@ -38,12 +38,14 @@ def as_stored(crop: np.ndarray, origin: Sequence[int], scan: Scan) -> tuple[np.n
 
 def write_labels(path: Path, labels: Any, scan: Scan) -> None:
     """Write in the format that the extension names, with the scan's geometry and nothing else of its file."""
+    axes = scan.axes.removesuffix("C")
+    bare = Scan(labels, axes, scan.spacing, scan.unit, dpi=scan.dpi, geometry=scan.geometry)
     if path.suffix == ".png":
-        write_image(path, Scan(labels, "YX", scan.spacing, scan.unit), level=1)
+        write_image(path, bare, level=1)
     elif path.suffix == ".tif":
-        from imgclust.io import tiff
+        from imgclust.io import tiff_write
 
-        tiff.write(path, Scan(labels, scan.axes.removesuffix("C"), scan.spacing, scan.unit, geometry=scan.geometry))
+        tiff_write.write(path, bare, label_colours=True)
     elif path.suffix == ".zarr":
         from imgclust.io import ngff
 

@@ -6,16 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from imgclust.io.units import FINEST_PRINT, MM_PER_UNIT
 from imgclust.scan import Scan
 
-MM_PER_UNIT = {"nm": 1e-6, "um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3, "inch": 25.4}
-_UNIT_NAMES = {
-    "um": ("µm", "μm", "\\u00b5m", "micron", "microns", "micrometer"),
-    "nm": ("nanometer",),
-    "mm": ("millimeter",),
-    "cm": ("centimeter",),
-    "m": ("meter",),
-}
+_CAUSES = {"T": "it has {} time points", "R": "it has {} time points, echoes or views, which are not slices"}
+_FLOAT_END = 3.4e38  # of float32; its no-data value stays this when a file is widened to float64
 # EXIF and TIFF orientation: whether to swap rows and columns, then the steps along rows and columns.
 _ORIENTATIONS = {
     2: (False, 1, -1),
@@ -34,6 +29,7 @@ class Request(NamedTuple):
     axes: str | None
     max_pixels: int
     lazy: bool
+    indices: bool
 
     def check_size(self, shape: tuple[int, ...]) -> None:
         if math.prod(shape) > self.max_pixels:
@@ -45,7 +41,7 @@ class Request(NamedTuple):
     def name_axes(self, shape: tuple[int, ...], stated: str) -> str:
         """A letter for each axis of `shape`: Z, Y, X or C, or "1" for one of length 1 to leave out.
 
-        `stated` is what the file says, with T for time and any other letter where it does not say.
+        `stated` is what the file says, with T for time, R for other repeats and another letter where it does not say.
         """
         kept = [i for i, letter in enumerate(stated) if shape[i] > 1 or letter in "YX"]
         if self.axes is None:
@@ -69,7 +65,7 @@ def _ask_for_axes(shape: list[int], letters: str) -> str:
     if not odd or not {"Y", "X"} <= set(letters):
         return f"an image needs a Y and an X axis; this one is {size}, with axes {letters}"
     at = odd[0]
-    cause = f"it has {shape[at]} time points" if letters[at] == "T" else f"it does not say what the axes of {size} are"
+    cause = _CAUSES.get(letters[at], f"it does not say what the axes of {size} are").format(shape[at])
     choices = [
         f"--axes {letters[:at]}{letter}{letters[at + 1 :]} for {meaning}"
         for letter, meaning in (("Z", "slices of one volume"), ("C", "channels"))
@@ -81,23 +77,70 @@ def _ask_for_axes(shape: list[int], letters: str) -> str:
 
 
 def arrange(pixels: Any, letters: str, steps: dict[str, float] | None = None, **facts: Any) -> Scan:
-    """A scan from pixels whose axes `Request.name_axes` named. `steps` is the spacing along Z, Y and X."""
-    pixels = pixels[tuple(0 if letter == "1" else slice(None) for letter in letters)]
-    letters = letters.replace("1", "")
+    """A scan from pixels whose axes `Request.name_axes` named.
+
+    `steps` is the spacing along Z, Y and X, as far as it is known. `padding` has the shape of the pixels.
+    """
     axes = "".join(letter for letter in "ZYXC" if letter in letters)
-    pixels = pixels.transpose([letters.index(letter) for letter in axes])
+
+    def ordered(array: Any) -> Any:
+        array = array[tuple(0 if letter == "1" else slice(None) for letter in letters)]
+        return array.transpose([letters.replace("1", "").index(letter) for letter in axes])
+
     if pixels.dtype.kind not in "buif":
         raise ValueError(f"its pixels are {pixels.dtype}, not real numbers")
-    pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-    spacing = None
-    if steps and all(0 < steps.get(letter, 0) < math.inf for letter in "YX"):
-        depth = steps["Z"] if 0 < steps.get("Z", 0) < math.inf else steps["X"]
-        spacing = tuple(float(step) for step in (depth, steps["Y"], steps["X"]))[-len(axes.removesuffix("C")) :]
-    else:
-        facts["unit"] = None
+    pixels = ordered(pixels).astype(pixels.dtype.newbyteorder("="), copy=False)
+    if facts.get("padding") is not None:
+        facts["padding"] = ordered(facts["padding"])
+        if "C" in axes:  # pure red has two zeros, but a measurement with one band missing is of no use
+            in_colour = pixels.dtype == np.uint8
+            facts["padding"] = facts["padding"].all(axis=-1) if in_colour else facts["padding"].any(axis=-1)
     if "C" not in axes:
         facts |= {"rgb": False, "alpha": False}
-    return Scan(pixels, axes, spacing, **facts)
+    if "C" not in axes or len(facts.get("channel_names") or ()) != pixels.shape[-1]:
+        facts["channel_names"] = None
+    unit = facts.pop("unit", None)
+    return _calibrated(Scan(pixels, axes, **facts), steps or {}, unit)
+
+
+def arrange_picture(pixels: np.ndarray, request: Request, **facts: Any) -> Scan:
+    """The scan of grey or RGB pixels, with or without alpha."""
+    channels = pixels.shape[2] if pixels.ndim == 3 else 1
+    letters = request.name_axes(pixels.shape, "YXC"[: pixels.ndim])
+    return arrange(pixels, letters, rgb=channels >= 3, alpha=channels in (2, 4), **facts)
+
+
+def refuse_animation(frames: int) -> None:
+    if frames > 1:
+        raise ValueError(f"it is an animation of {frames} frames; save each to a file of its own")
+
+
+def _calibrated(scan: Scan, steps: dict[str, float], unit: str | None) -> Scan:
+    known = {axis: float(step) for axis, step in steps.items() if 0 < step < math.inf}
+    if not {"Y", "X"} <= set(known):
+        return scan
+    if "Z" in scan.axes and "Z" not in known:  # any volume in this unit would be made up
+        return replace(scan, geometry=scan.geometry | {"plane_steps": (known["Y"], known["X"]), "plane_unit": unit})
+    return replace(scan, spacing=tuple(known[axis] for axis in scan.axes.removesuffix("C")), unit=unit)
+
+
+def sized_by_dpi(scan: Scan, asked: bool) -> Scan:
+    """The scan with its print resolution as its pixel size, if it has no other and that was asked for or is plain."""
+    if scan.spacing or not scan.dpi or not (asked or min(scan.dpi) > FINEST_PRINT):
+        return scan
+    return _calibrated(
+        scan, {axis: MM_PER_UNIT["inch"] / dots for axis, dots in zip("YX", scan.dpi, strict=True)}, "mm"
+    )
+
+
+def without_extremes(scan: Scan) -> Scan:
+    """The scan with the ends of the float range as padding. They are never measured, and often stand for no data."""
+    if scan.pixels.dtype.kind != "f" or scan.pixels.itemsize < 4 or not isinstance(scan.pixels, np.ndarray):
+        return scan
+    if max(-np.fmin.reduce(scan.pixels, None), np.fmax.reduce(scan.pixels, None)) < _FLOAT_END:
+        return scan
+    ends = ((np.abs(scan.samples) >= _FLOAT_END) & np.isfinite(scan.samples)).any(axis=-1)
+    return replace(scan, padding=ends if scan.padding is None else ends | scan.padding) if ends.any() else scan
 
 
 def rescale(stored: np.ndarray, slope: float, intercept: float) -> np.ndarray:
@@ -114,19 +157,6 @@ def rescale(stored: np.ndarray, slope: float, intercept: float) -> np.ndarray:
     return (stored * np.float64(slope) + intercept).astype(np.result_type(stored.dtype, np.float32))
 
 
-def is_placeholder(dpi: list[float]) -> bool:
-    """Whether a resolution is what programs write when they do not know one: 0, 1 or 72 dots an inch."""
-    return not all(dots > 1 for dots in dpi) or all(abs(dots - 72) < 0.02 for dots in dpi)
-
-
-def unit_name(text: str | None) -> str | None:
-    """One spelling for each unit of length."""
-    if not text or text.lower() in ("pixel", "pixels", "unknown"):
-        return None
-    known = next((unit for unit, names in _UNIT_NAMES.items() if text.lower() in names), None)
-    return known or (text if text.isalpha() else None)  # it is written into tables, so it must be a plain word
-
-
 def turn(pixels: Any, orientation: int, row_axis: int = 0, back: bool = False) -> Any:
     """Pixels stored with an EXIF orientation, turned upright; or upright ones turned `back`."""
     swap, down, across = _ORIENTATIONS.get(orientation, (False, 1, 1))
@@ -138,10 +168,14 @@ def turn(pixels: Any, orientation: int, row_axis: int = 0, back: bool = False) -
     return np.swapaxes(pixels, row_axis, row_axis + 1)[flips]
 
 
-def upright(scan: Scan, orientation: int) -> Scan:
+def upright(scan: Scan, orientation: int, back: bool = False) -> Scan:
+    """`turn` for a whole scan."""
     if orientation not in _ORIENTATIONS:
         return scan
-    spacing = scan.spacing
-    if spacing and _ORIENTATIONS[orientation][0]:
-        spacing = (*spacing[:-2], spacing[-1], spacing[-2])
-    return replace(scan, pixels=turn(scan.pixels, orientation, scan.axes.index("Y")), spacing=spacing)
+    rows = scan.axes.index("Y")
+    padding = None if scan.padding is None else turn(scan.padding, orientation, rows, back)
+    scan = replace(scan, pixels=turn(scan.pixels, orientation, rows, back), padding=padding)
+    if not _ORIENTATIONS[orientation][0]:
+        return scan
+    spacing = scan.spacing and (*scan.spacing[:-2], scan.spacing[-1], scan.spacing[-2])
+    return replace(scan, spacing=spacing, dpi=scan.dpi and scan.dpi[::-1])

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from imgclust._extras import need_dask_extra
-from imgclust.io.layout import MM_PER_UNIT, Request, arrange, unit_name
+from imgclust.io.layout import Request, arrange
+from imgclust.io.units import in_one_unit, unit_name
 from imgclust.scan import Scan
 
 _LETTERS = {"time": "T", "channel": "C", "channels": "C", "rgb": "C"} | {name: name.upper() for name in "tczyx"}
@@ -38,22 +39,23 @@ def read(path: Path, request: Request) -> Scan:
         return arrange(pixels, letters, rgb=rgb, geometry=geometry)
     scale, shift = _placement(_ome(node)["multiscales"][0], array.ndim)
     spatial = [letters.index(letter) for letter in "ZYX" if letter in letters]
-    units = {axis: unit_name(axes[axis].get("unit")) or "" for axis in spatial}
-    unit = units[spatial[-1]]
-    steps = {
-        letters[axis]: scale[axis] * MM_PER_UNIT.get(units[axis], 1) / MM_PER_UNIT.get(unit, 1) for axis in spatial
-    }
+    # A step in time or between channels is no length, whatever --axes calls it.
+    lengths = [axis for axis in spatial if stated[axis] not in "TC"]
+    sizes = {letters[axis]: (scale[axis], unit_name(axes[axis].get("unit"))) for axis in lengths}
+    steps, unit = in_one_unit({"X": (0, None)} | sizes)
     geometry["ome"] = {
-        "units": [axes[axis].get("unit") for axis in spatial],
+        "units": [axes[axis].get("unit") if axis in lengths else None for axis in spatial],
         "scale": scale[spatial],
         "shift": shift[spatial],
     }
-    tints = [str(each.get("color")).upper() for each in _ome(node).get("omero", {}).get("channels", [])]
+    shown = _ome(node).get("omero", {}).get("channels", [])
+    tints = [str(each.get("color")).upper() for each in shown]
     return arrange(
         pixels,
         letters,
         steps if unit or set(steps.values()) != {1} else None,
-        unit=unit or None,
+        unit=unit,
+        channel_names=tuple(str(each["label"]) for each in shown if each.get("label")),
         rgb=channels == 3 and array.dtype == np.uint8 and tints in ([], _RGB),
         geometry=geometry,
     )

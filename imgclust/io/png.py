@@ -1,35 +1,126 @@
-"""PNG at full depth. Pillow reads the header, but would cut 16-bit colour to 8, so libpng has the pixels."""
+"""PNG at full depth. Pillow would cut 16-bit colour to 8 and stop at a bad comment, so libpng gets the bare picture."""
 
 import logging
 import struct
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image
 
-from imgclust.io.layout import MM_PER_UNIT, Request
-from imgclust.io.pictures import describe, open_picture
+from imgclust.io.layout import Request, arrange_picture, refuse_animation, upright
+from imgclust.io.units import MM_PER_UNIT, as_dpi, in_handy_unit
 from imgclust.scan import Scan
 
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
+_GREY, _PALETTE = 0, 3
+_IN_COLOUR = 2  # a bit of the colour type
 _FILTER_UP = 2
 _CHUNK = 1 << 24  # bytes
+_LONGEST_PROFILE = 1 << 24  # bytes
 _LIBPNG_SIDE = 1_000_000
+_METRE = 1  # the unit of pHYs and sCAL
+_INCHES_PER_METRE = 1000 / MM_PER_UNIT["inch"]
+_SRGB_GAMMA = 1 / 2.2
+_SRGB_COLOURS = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)  # x and y of white, red, green and blue
 
 # libpng remarks on every interlaced file, and raises if one is damaged.
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
 def read(path: Path, request: Request) -> Scan:
-    with open_picture(path, request) as image:
-        info = image.info
-    if max(image.size) > _LIBPNG_SIDE:
+    parts = list(_chunks(memoryview(path.read_bytes())))
+    first = {name: whole[8:-4] for name, whole in reversed(parts)}
+    width, height, depth, kind = struct.unpack_from(">IIBB", first[b"IHDR"])
+    request.check_size((height, width))
+    if max(height, width) > _LIBPNG_SIDE:
         raise ValueError(f"a PNG can be read only up to {_LIBPNG_SIDE:,} pixels a side; save it as TIFF")
+    refuse_animation(int.from_bytes(first.get(b"acTL", b"")[:4]))
+
+    if request.indices and kind == _PALETTE:  # they are stored just as greys are
+        header = bytes(first[b"IHDR"])
+        parts = [(b"IHDR", memoryview(chunk(b"IHDR", header[:9] + bytes([_GREY]) + header[10:])))] + [
+            part for part in parts if part[0] == b"IDAT"
+        ]
+    bare = [whole for name, whole in parts if _shapes_pixels(name)]
+    pixels = imagecodecs.png_decode(b"".join([SIGNATURE, *bare, chunk(b"IEND", b"")]))
+    if request.indices and kind == _PALETTE:
+        return upright(arrange_picture(pixels // (255 // (2**depth - 1)), request), _fact(_orientation, first) or 1)
+
+    steps, unit = _fact(_subject_scale, first) or (None, None)
+    profile = _fact(_embedded_profile, first) or _fact(_stated_profile, first)
+    scan = arrange_picture(pixels, request, steps=steps, unit=unit, dpi=_fact(_dpi, first), profile=profile)
+    return upright(scan, _fact(_orientation, first) or 1)
+
+
+def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
+    """The name and all the bytes of each sound chunk. Damage matters only where it changes the pixels."""
+    start = len(SIGNATURE)
+    while start + 8 <= len(data):
+        length, name = struct.unpack_from(">I4s", data, start)
+        if name == b"IEND":
+            return
+        whole = data[start : start + length + 12]
+        if len(whole) == length + 12 and zlib.crc32(whole[4:-4]) == int.from_bytes(whole[-4:]):
+            yield name, whole
+        elif _shapes_pixels(name):
+            raise ValueError("damaged PNG file (it is cut off, or fails its checksum)")
+        start += length + 12
+
+
+def _shapes_pixels(name: bytes) -> bool:
+    return name[:1].isupper() or name == b"tRNS"
+
+
+def _fact(parse: Callable[[dict[bytes, memoryview]], Any], chunks: dict[bytes, memoryview]) -> Any:
+    """What an optional chunk says, or None if it is missing or makes no sense."""
+    with suppress(Exception):
+        return parse(chunks)
+    return None
+
+
+def _orientation(chunks: dict[bytes, memoryview]) -> int:
+    data = bytes(chunks[b"eXIf"])
+    from PIL import ExifTags, Image
+
     exif = Image.Exif()
-    exif.load(info.get("exif", b""))
-    return describe(imagecodecs.png_decode(path.read_bytes()), info, exif.get(ExifTags.Base.Orientation, 1), request)
+    exif.load(data)
+    return int(exif[ExifTags.Base.Orientation])
+
+
+def _dpi(chunks: dict[bytes, memoryview]) -> tuple[float, float] | None:
+    across, down, unit = struct.unpack(">IIB", chunks[b"pHYs"])
+    return as_dpi(down / _INCHES_PER_METRE, across / _INCHES_PER_METRE) if unit == _METRE else None
+
+
+def _subject_scale(chunks: dict[bytes, memoryview]) -> tuple[dict[str, float], str] | None:
+    across, down = map(float, bytes(chunks[b"sCAL"][1:]).split(b"\0"))
+    steps, unit = in_handy_unit((down, across), "m")
+    return (dict(zip("YX", steps, strict=True)), unit) if chunks[b"sCAL"][0] == _METRE else None
+
+
+def _embedded_profile(chunks: dict[bytes, memoryview]) -> bytes | None:
+    unzip = zlib.decompressobj()
+    profile = unzip.decompress(bytes(chunks[b"iCCP"]).partition(b"\0")[2][1:], _LONGEST_PROFILE)
+    return profile if unzip.eof else None
+
+
+def _stated_profile(chunks: dict[bytes, memoryview]) -> bytes | None:
+    """gAMA and cHRM as a profile, which every output can carry, unless they only describe sRGB."""
+    in_colour = chunks[b"IHDR"][9] & _IN_COLOUR
+    gamma = int.from_bytes(chunks.get(b"gAMA", b"")) / 1e5 or _SRGB_GAMMA
+    colours = np.frombuffer(chunks[b"cHRM"], ">u4") / 1e5 if in_colour and b"cHRM" in chunks else _SRGB_COLOURS
+    if b"sRGB" in chunks or np.allclose([gamma, *colours], [_SRGB_GAMMA, *_SRGB_COLOURS], atol=0.005):
+        return None
+    white, *primaries = ([x, y, 1.0] for x, y in np.reshape(colours, (4, 2)).tolist())
+    profile = imagecodecs.cms_profile(
+        "rgb" if in_colour else "gray", whitepoint=white, primaries=np.ravel(primaries).tolist(), gamma=1 / gamma
+    )
+    return profile[:24] + struct.pack(">6H", 2000, 1, 1, 0, 0, 0) + profile[36:]  # a fixed date, so outputs repeat
 
 
 def encode(scan: Scan, level: int) -> bytes:
@@ -39,16 +130,24 @@ def encode(scan: Scan, level: int) -> bytes:
         raise ValueError(f"PNG cannot hold {samples.dtype} pixels of shape {scan.pixels.shape}; use TIFF")
     height, width, channels = samples.shape
     header = struct.pack(">IIBBxxx", width, height, 8 * samples.itemsize, _COLOUR_TYPES[channels])
-    chunks = [b"\x89PNG\r\n\x1a\n", chunk(b"IHDR", header)]
+    chunks = [SIGNATURE, chunk(b"IHDR", header)]
     if scan.profile:
         chunks.append(chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(scan.profile)))
-    if scan.spacing and scan.unit in MM_PER_UNIT:
-        per_metre = [round(1000 / (step * MM_PER_UNIT[scan.unit])) for step in scan.spacing[::-1]]
-        if all(0 < count < 2**31 for count in per_metre):
-            chunks.append(chunk(b"pHYs", struct.pack(">IIB", *per_metre, 1)))
+    chunks += _size_chunks(scan)
     data = bytes(imagecodecs.deflate_encode(_filter(samples), level=level))
     chunks += (chunk(b"IDAT", data[start : start + _CHUNK]) for start in range(0, len(data), _CHUNK))
     return b"".join([*chunks, chunk(b"IEND", b"")])
+
+
+def _size_chunks(scan: Scan) -> Iterator[bytes]:
+    """sCAL holds a true pixel size. Most programs read only pHYs, the print resolution, so that repeats it."""
+    per_metre = [dots * _INCHES_PER_METRE for dots in scan.dpi or (0, 0)]
+    if scan.spacing and scan.unit in MM_PER_UNIT:
+        metres = [step * MM_PER_UNIT[scan.unit] / 1000 for step in scan.spacing]
+        per_metre = [1 / step for step in metres]
+        yield chunk(b"sCAL", b"%c%.12g\0%.12g" % (_METRE, metres[1], metres[0]))
+    if all(1 <= count < 2**31 - 1 for count in per_metre):
+        yield chunk(b"pHYs", struct.pack(">IIB", *map(round, per_metre[::-1]), _METRE))
 
 
 def _filter(samples: np.ndarray) -> bytes:

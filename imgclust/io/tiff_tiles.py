@@ -12,13 +12,13 @@ import zarr
 from zarr.storage import WrapperStore
 
 from imgclust._threads import thread_map
-from imgclust.io.tiff import open_tiff
+from imgclust.io.tiff_pages import main_series, open_tiff
 
 _STRIP_ROWS = 32
 
 
 class TiffArray:
-    """A file's first series as an array that can be sliced in any thread, and sent to other machines."""
+    """A file's image as an array that can be sliced in any thread, and sent to other machines."""
 
     def __init__(self, path: Path) -> None:
         self.key = os.path.abspath(path), path.stat().st_mtime_ns
@@ -39,7 +39,7 @@ class _WholeTiles(WrapperStore):
 
 @lru_cache(4)  # the index of a slide's tiles is too long to parse for every read
 def _open(path: str, modified: int) -> Any:
-    return zarr.open(_WholeTiles(open_tiff(path).series[0].aszarr(level=0)), mode="r")
+    return zarr.open(_WholeTiles(main_series(open_tiff(path)).aszarr(level=0)), mode="r")
 
 
 def in_pieces(pixels: Any, tile: tuple[int, int] | None) -> dict[str, Any]:

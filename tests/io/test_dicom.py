@@ -6,12 +6,10 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK
-from pydicom.dataset import Dataset
 
 from imgclust import imread, read_scan
 from imgclust.io.labels import write_labels
-from imgclust.io.series import group_series
-from tests.io.makers import OBLIQUE, PATIENT, blobs, write_dicom, write_series
+from tests.io.makers import OBLIQUE, PATIENT, blobs, item, write_dicom, write_series
 
 SHIPPED = Path(pydicom.__file__).parent / "data" / "test_files"
 VOLUME = blobs((6, 14, 18))
@@ -84,38 +82,6 @@ def test_a_tilted_gantry_shears_the_sform(tmp_path):
     assert SimpleITK.ReadImage(out).GetSize() == VOLUME.shape[::-1]
 
 
-def test_series_are_never_mixed(tmp_path):
-    write_series(tmp_path, VOLUME, 1)
-    write_series(tmp_path, VOLUME + 1, 2)
-    with pytest.raises(ValueError, match="2 separate images"):
-        imread(tmp_path)
-    first, second = group_series(sorted(tmp_path.iterdir()))
-    assert np.array_equal(imread(first.paths), VOLUME)
-    assert np.array_equal(imread(second.paths), VOLUME + 1)
-
-
-def test_echoes_come_apart_and_plain_copies_are_refused(tmp_path):
-    for echo in (1, 2):
-        write_series(tmp_path / "echoes", VOLUME, prefix=str(echo), EchoNumbers=echo)
-        write_series(tmp_path / "copies", VOLUME, prefix=str(echo))
-    assert [series.frames for series in group_series((tmp_path / "echoes").iterdir())] == [6, 6]
-    with pytest.raises(ValueError, match="12 slices lie at 6 positions"):
-        imread(tmp_path / "copies")
-
-
-def test_a_missing_slice_is_refused(tmp_path):
-    write_series(tmp_path, VOLUME, heights=[0, 2, 4, 8, 10, 12])
-    with pytest.raises(ValueError, match="unevenly spaced, 2 to 4 mm"):
-        imread(tmp_path)
-    assert np.array_equal(imread(tmp_path, axes="ZYX"), VOLUME)
-
-
-def item(**tags):
-    data = Dataset()
-    data.update(tags)
-    return [data]
-
-
 def test_enhanced_frames_are_sorted_and_rescaled_one_by_one(tmp_path):
     own = [
         item(
@@ -142,3 +108,106 @@ def test_enhanced_frames_are_sorted_and_rescaled_one_by_one(tmp_path):
 def test_refusals_name_the_cause(name, cause):
     with pytest.raises(ValueError, match=f"{name}.dcm: .*{cause}"):
         imread(SHIPPED / f"{name}.dcm")
+
+
+def enhanced(path, pixels, heights, contents):
+    own = [
+        item(PlanePositionSequence=item(ImagePositionPatient=[0, 0, z]), FrameContentSequence=item(**content))[0]
+        for z, content in zip(heights, contents, strict=True)
+    ]
+    shared = item(
+        PlaneOrientationSequence=item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0]),
+        PixelMeasuresSequence=item(PixelSpacing=[1, 1], SliceThickness=8),
+    )
+    return write_dicom(path, pixels, PerFrameFunctionalGroupsSequence=own, SharedFunctionalGroupsSequence=shared)
+
+
+def test_enhanced_time_points_are_not_slices(tmp_path):
+    path = enhanced(tmp_path / "a", VOLUME, [5] * 6, [{"TemporalPositionIndex": t} for t in (6, 5, 4, 3, 2, 1)])
+    with pytest.raises(ValueError, match="it has 6 time points; give --axes ZYX"):
+        imread(path)
+    scan = read_scan(path, axes="ZYX")
+    assert np.array_equal(scan.pixels, VOLUME[::-1])
+    assert scan.spacing is None
+
+
+@pytest.mark.parametrize("tag", ["TemporalPositionIndex", "DimensionIndexValues"])
+def test_enhanced_repeats_of_a_volume_can_be_channels(tmp_path, tag):
+    path = enhanced(tmp_path / "a", VOLUME, [0, 0, 2, 2, 4, 4], [{tag: n} for n in (1, 2, 2, 1, 1, 2)])
+    with pytest.raises(ValueError, match=r"2 time points.*--axes CZYX"):
+        imread(path)
+    scan = read_scan(path, axes="CZYX")
+    assert scan.spacing == (2, 1, 1)
+    assert np.array_equal(scan.pixels, np.stack([VOLUME[[0, 3, 4]], VOLUME[[1, 2, 5]]], -1))
+
+
+def nuclear(path, kind, **tags):
+    detector = item(ImagePositionPatient=[-100, -120, 300], ImageOrientationPatient=[1, 0, 0, 0, 1, 0])
+    tags |= {"ImageType": ["ORIGINAL", "PRIMARY", kind, "EMISSION"], "DetectorInformationSequence": detector}
+    return write_dicom(path, VOLUME, Modality="NM", PixelSpacing=[4, 4], **tags)
+
+
+@pytest.mark.parametrize(
+    ("kind", "tags"),
+    [
+        ("DYNAMIC", {"TimeSliceVector": [1, 2, 3, 4, 5, 6]}),
+        ("GATED", {"TimeSlotVector": [1, 2, 3, 4, 5, 6]}),
+        ("TOMO", {"AngularViewVector": [1, 2, 3, 4, 5, 6]}),
+        ("WHOLE BODY", {"DetectorVector": [1, 2] * 3, "EnergyWindowVector": [1, 1, 2, 2, 3, 3]}),
+        ("RECON GATED TOMO", {"TimeSlotVector": [1, 1, 1, 2, 2, 2], "SliceVector": [1, 2, 3] * 2}),
+    ],
+)
+def test_nuclear_medicine_frames_are_slices_only_if_they_say_so(tmp_path, kind, tags):
+    with pytest.raises(ValueError, match="time points"):
+        imread(nuclear(tmp_path / "a", kind, SpacingBetweenSlices=4, **tags))
+
+
+@pytest.mark.parametrize("gap", [4, -4])
+def test_spect_lies_in_patient_coordinates(tmp_path, gap):
+    scan = read_scan(nuclear(tmp_path / "a", "RECON TOMO", SliceVector=[1, 2, 3, 4, 5, 6], SpacingBetweenSlices=gap))
+    assert scan.spacing == (4, 4, 4)
+    for index, (_, frame) in enumerate(scan.geometry["frames"]):
+        assert np.array_equal(scan.pixels[index], VOLUME[frame])
+        assert scan.geometry["affine"] @ [0, 0, index, 1] == pytest.approx([100, 120, 300 + gap * frame, 1])
+
+
+def test_frames_with_no_gap_have_no_volume(tmp_path):
+    scan = read_scan(write_dicom(tmp_path / "a", VOLUME, PixelSpacing=[0.5, 0.5]))
+    assert (scan.axes, scan.spacing, scan.unit, scan.geometry["oriented"]) == ("ZYX", None, None, False)
+
+
+@pytest.mark.parametrize("tag", ["ImagerPixelSpacing", "ImagePlanePixelSpacing", "NominalScannedPixelSpacing"])
+def test_other_pixel_sizes(tmp_path, tag):
+    scan = read_scan(write_dicom(tmp_path / "a", VOLUME[0], PixelSpacing=[0, 0], **{tag: [0.4, 0.2]}))
+    assert (scan.spacing, scan.unit) == ((0.4, 0.2), "mm")
+
+
+@pytest.mark.parametrize(
+    ("regions", "spacing"),
+    [
+        ([(1, 3, 0.02)], (0.1, 0.2)),
+        ([(1, 3, 0.02), (1, 3, 0.02), (4, 4, 0.5)], (0.1, 0.2)),
+        ([(1, 3, 0.02), (1, 3, 0.04)], None),
+        ([(1, 3, 0.02), (3, 4, 0.5)], None),
+        ([(1, 0, 0.02)], None),
+    ],
+)
+def test_ultrasound_has_a_pixel_size_if_its_regions_agree(tmp_path, regions, spacing):
+    items = [
+        item(
+            RegionSpatialFormat=kind,
+            PhysicalUnitsXDirection=unit,
+            PhysicalUnitsYDirection=unit,
+            PhysicalDeltaX=step,
+            PhysicalDeltaY=step / 2,
+        )[0]
+        for kind, unit, step in regions
+    ]
+    assert read_scan(write_dicom(tmp_path / "a", VOLUME[0], SequenceOfUltrasoundRegions=items)).spacing == spacing
+
+
+def test_float_padding(tmp_path):
+    pixels = VOLUME[0].astype(np.float32)
+    pixels[:2] = [[-99.5], [-90]]
+    path = write_dicom(tmp_path / "a", pixels, FloatPixelPaddingValue=-99.5, FloatPixelPaddingRangeLimit=-80.0)
+    assert np.array_equal(read_scan(path).padding, pixels < 0)

@@ -54,3 +54,34 @@ def test_the_error_without_the_extra_names_it(tmp_path, monkeypatch):
     monkeypatch.setattr("imgclust._extras.find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r"imgclust\[dask\]"):
         imread(path)
+
+
+@pytest.mark.parametrize(
+    ("units", "spacing", "unit"),
+    [
+        (["nanometer", "angstrom", "angstrom"], (20, 5, 5), "angstrom"),
+        (["picometer", "nanometer", "nanometer"], (0.002, 5, 5), "nm"),
+        ([None, "micrometer", "micrometer"], None, None),
+        (["parsec", "micrometer", "micrometer"], None, None),
+        ([None, None, None], (2, 5, 5), None),
+    ],
+)
+def test_units_are_converted_and_never_assumed(tmp_path, units, spacing, unit):
+    group = zarr.open_group(write_ome_zarr(tmp_path / "a.zarr", blobs((5, 6, 7)), "zyx", (2, 5, 5)))
+    (multiscale,) = group.attrs["multiscales"]
+    multiscale["axes"] = [{"name": name, "type": "space", "unit": own} for name, own in zip("zyx", units, strict=True)]
+    group.attrs["multiscales"] = [multiscale]
+    scan = read_scan(tmp_path / "a.zarr")
+    assert (scan.spacing, scan.unit) == (spacing and pytest.approx(spacing), unit)
+
+
+def test_a_time_step_is_no_slice_gap(tmp_path):
+    assert (
+        read_scan(write_ome_zarr(tmp_path / "a.zarr", blobs((5, 6, 7)), "tyx", (30, 2, 2)), axes="ZYX").spacing is None
+    )
+
+
+def test_channel_names(tmp_path):
+    group = zarr.open_group(write_ome_zarr(tmp_path / "a.zarr", blobs((2, 6, 7)), "cyx", (1, 2, 2)))
+    group.attrs["omero"] = {"channels": [{"label": "DAPI"}, {"label": "GFP"}]}
+    assert read_scan(tmp_path / "a.zarr").channel_names == ("DAPI", "GFP")

@@ -5,7 +5,8 @@ import nibabel
 import numpy as np
 import pytest
 
-from imgclust import imread, read_scan
+from imgclust import Scan, imread, read_scan
+from imgclust.io import write_image
 from imgclust.io.labels import write_labels
 from imgclust.io.nifti import align
 from tests.io.makers import blobs
@@ -75,3 +76,47 @@ def test_align_undoes_another_storage_order():
     assert np.array_equal(align(other.get_fdata().T, other.affine, AFFINE), DATA.T)
     with pytest.raises(ValueError, match="another grid"):
         align(DATA.T, AFFINE + np.eye(4, k=3), AFFINE)
+
+
+def test_damage_that_lengthens_the_data_is_found(tmp_path):
+    whole = nibabel.Nifti1Image(DATA, AFFINE).to_bytes()
+    (path := tmp_path / "a.nii.gz").write_bytes(gzip.compress(whole + bytes(50_000))[:-8] + gzip.compress(whole)[-8:])
+    with pytest.raises(ValueError, match="damaged"):
+        imread(path)
+
+
+def test_repetition_time_is_no_slice_gap(tmp_path):
+    image = nibabel.Nifti1Image(DATA[:, :, None], AFFINE)
+    image.header.set_zooms((0.75, 0.5, 2, 2000))
+    image.to_filename(path := tmp_path / "a.nii")
+    scan = read_scan(path, axes="ZYX")
+    assert (scan.spacing, scan.geometry["affine"]) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("affine", "stated", "unit"),
+    [(None, None, None), (np.eye(4), None, None), (np.eye(4), "mm", "mm"), (AFFINE, "micron", "um")],
+)
+def test_a_bare_array_has_no_unit(tmp_path, affine, stated, unit):
+    image = nibabel.Nifti1Image(DATA, affine)
+    image.header.set_xyzt_units(stated)
+    image.to_filename(path := tmp_path / "a.nii")
+    assert read_scan(path).unit == unit
+
+
+def test_an_sform_alone_gives_the_voxel_size(tmp_path):
+    image = nibabel.Nifti1Image(DATA, None)
+    image.header.set_sform(AFFINE, "scanner")
+    image.to_filename(path := tmp_path / "a.nii")
+    assert read_scan(path).spacing == (2, 0.5, 0.75)
+
+
+@pytest.mark.parametrize(("axes", "shape"), [("YX", (6, 7)), ("ZYX", (5, 6, 7)), ("ZYXC", (5, 6, 7, 2))])
+@pytest.mark.parametrize("affine", [None, AFFINE])
+def test_a_scan_is_written_and_comes_back(tmp_path, axes, shape, affine):
+    scan = Scan(blobs(shape), axes, (2, 0.5, 0.75)[-len(shape) :], "um", geometry={"affine": affine})
+    write_image(path := tmp_path / "a.nii.gz", scan)
+    back = read_scan(path)
+    assert np.array_equal(back.pixels, scan.pixels)
+    assert (back.axes, back.spacing, back.unit) == (axes, scan.spacing, "um")
+    assert np.array_equal(back.geometry["affine"], affine)

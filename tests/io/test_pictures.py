@@ -1,5 +1,8 @@
 import io
+import os
 import struct
+import sys
+import threading
 import zlib
 
 import numpy as np
@@ -8,6 +11,7 @@ from PIL import Image, ImageCms, ImageOps
 
 from imgclust import Scan, imread, read_scan
 from imgclust.io import write_image
+from imgclust.io.units import MM_PER_UNIT
 from tests.io.makers import blobs
 
 RANDOM = np.random.default_rng(0)
@@ -89,9 +93,56 @@ def test_the_longest_png(tmp_path):
         imread(path)
 
 
-def test_72_dpi_is_no_pixel_size(tmp_path):
-    Image.new("L", (4, 4)).save(path := tmp_path / "a.png", dpi=(72, 72))
-    assert read_scan(path).spacing is None
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".bmp", ".tif"])
+@pytest.mark.parametrize("dots", [72, 96, 150, 600])
+def test_print_resolution_is_a_pixel_size_only_on_request(tmp_path, suffix, dots):
+    Image.new("L", (4, 4)).save(path := tmp_path / f"a{suffix}", dpi=(dots, 2 * dots))
+    scan = read_scan(path)
+    assert (scan.spacing, scan.unit, scan.dpi) == (None, None, pytest.approx((2 * dots, dots), abs=0.02))
+    sized = read_scan(path, use_dpi=True)
+    assert (sized.spacing, sized.unit) == (pytest.approx((12.7 / dots, 25.4 / dots), rel=1e-3), "mm")
+    for name in ("copy.png", "copy.tif"):
+        write_image(tmp_path / name, scan)
+        copy = read_scan(tmp_path / name)
+        assert (copy.spacing, copy.dpi) == (None, pytest.approx(scan.dpi, abs=0.02))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize(("step", "unit"), [(0.3, "um"), (1e-10, "m"), (5, "angstrom"), (2, "cm"), (30, "m")])
+def test_true_pixel_sizes_of_any_scale_come_back(tmp_path, suffix, step, unit):
+    write_image(path := tmp_path / f"a{suffix}", Scan(np.zeros((4, 5), np.uint8), "YX", (2 * step, step), unit))
+    back = read_scan(path)
+    assert np.multiply(back.spacing, MM_PER_UNIT[back.unit] / MM_PER_UNIT[unit] / step) == pytest.approx((2, 1))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".gif", ".bmp", ".tif"])
+@pytest.mark.parametrize("colours", [2, 4, 16, 200])
+def test_a_palette_gives_its_indices_on_request(tmp_path, suffix, colours):
+    image = Image.fromarray(RANDOM.integers(0, 255, (30, 30, 3), np.uint8)).quantize(colours)
+    image.save(path := tmp_path / f"a{suffix}")
+    with Image.open(path) as saved:
+        assert np.array_equal(read_scan(path, indices=True).pixels, saved)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".webp"])
+def test_bad_exif_data_cost_nothing(tmp_path, suffix):
+    Image.new("RGB", (8, 6)).save(path := tmp_path / f"a{suffix}", exif=b"Exif\0\0garbage!!")
+    assert imread(path).shape == (6, 8, 3)
+
+
+@pytest.mark.parametrize("format", ["png", "tiff", "nifti"])
+def test_a_pipe_is_read_like_a_file(tmp_path, format):
+    write_image(stream := io.BytesIO(), image := blobs((300, 300)), format)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[stream.getvalue()]).start()
+    assert np.array_equal(imread(pipe), image)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".nii.gz"])
+def test_a_name_that_is_not_utf8(tmp_path, suffix):
+    write_image(path := tmp_path / (os.fsdecode(b"caf\xe9") + suffix), image := blobs((20, 30)))
+    assert np.array_equal(imread(path), image)
 
 
 @pytest.mark.parametrize("name", ["A.PNG", "wrong.jpg", "none", "スキャン é.tif"])
