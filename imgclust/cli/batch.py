@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import unicodedata
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
@@ -16,7 +17,7 @@ from imgclust.cli import console
 from imgclust.cli.command import FAILED, UsageError, announce_compiling
 from imgclust.cli.inputs import Source
 from imgclust.cli.pools import CAN_FORK, Finished, Tasks, absolute, connect, on_cluster, on_forks, on_threads
-from imgclust.cli.staging import STDIO, Guard, Staging, exists_message, is_stream
+from imgclust.cli.staging import STDIO, Guard, Staging, exists_message, ignores_case, is_stream
 
 _JOBS_PER_FORK = 4  # fewer are not worth a process
 
@@ -72,10 +73,14 @@ def outcomes_of(work: Work, jobs: list[Job], args: Namespace, also_read: Iterabl
 
 
 def _refuse_collisions(jobs: list[Job]) -> None:
-    writers: dict[str, Job] = {}
+    writers: dict[str, dict[str, Job]] = {}  # by the name as macOS and Windows compare it, then as it is
     for job in jobs:
         for output in () if job.source.problem else job.outputs:
-            other = writers.setdefault(os.path.realpath(output), job)
+            name = os.path.realpath(output)
+            alike = writers.setdefault(unicodedata.normalize("NFC", name).casefold(), {})
+            other = alike.setdefault(name, job)
+            if other is job and len(alike) > 1 and ignores_case(output):
+                other = next(iter(alike.values()))
             if other is not job:
                 raise ValueError(f"{other.source} and {job.source} would both write {output}; nothing was done")
 
@@ -92,13 +97,21 @@ def _settle_early(job: Job, args: Namespace, guard: Guard) -> Outcome | None:
             source.path.stat()
         for output in there:
             guard.refuse(output)
-        if args.skip_existing and there and there == files:
+        if args.skip_existing and there and there == files and not _has_new_slices(source, files):
             return Outcome("skipped", f"{source}: skipped, its outputs exist", {"outputs": list(map(str, files))})
         if there and not (args.force or args.skip_existing):
             raise ValueError(exists_message(there[0]))
     except (OSError, ValueError) as error:
         return _failure(error, source)
     return None
+
+
+def _has_new_slices(source: Source, outputs: list[Path]) -> bool:
+    """A series may have been still on its way at the last run. It is then made again, and compared."""
+    if len(source.slices) < 2:
+        return False
+    # Unlike the time of its contents, a file's change time shows when it was copied here.
+    return max(path.stat().st_ctime for path in source.slices) > min(path.lstat().st_ctime for path in outputs)
 
 
 def _attempt(work: Work, job: Job, args: Namespace, guard: Guard) -> Outcome:

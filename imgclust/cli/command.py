@@ -5,6 +5,7 @@ import gc
 import math
 import os
 import signal
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -86,6 +87,8 @@ def _axes(text: str) -> str:
 
 def run(parser: argparse.ArgumentParser, body: Callable[[argparse.Namespace], int], argv: Sequence[str] | None) -> int:
     """Parse the arguments and return the exit status of `body`, with any error as one line."""
+    if argv is None:
+        _fill_closed_streams()
     args = parser.parse_args(argv)
     console.begin(parser.prog, args.quiet)
     if argv is None:  # the process is ours
@@ -109,6 +112,14 @@ def run(parser: argparse.ArgumentParser, body: Callable[[argparse.Namespace], in
     finally:
         if argv is None:
             gc.freeze()  # spares a last collection at exit
+
+
+def _fill_closed_streams() -> None:
+    """Without this, messages would go to standard output, or into the next file that gets the free descriptor."""
+    # In order, so that each gets its own number. Writing to the stand-in for standard output fails, as it should.
+    for name, flags, mode in (("stdin", os.O_RDONLY, "r"), ("stdout", os.O_RDONLY, "w"), ("stderr", os.O_WRONLY, "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode, errors="backslashreplace"))
 
 
 def _prepare_process(args: argparse.Namespace) -> None:

@@ -8,8 +8,7 @@ import threading
 import time
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from datetime import timedelta
+from contextlib import suppress
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -17,8 +16,7 @@ Item = TypeVar("Item")
 _BAR_DELAY = 1.0  # seconds; quick work shows no bar
 _REDRAW = 0.1  # seconds
 _lock = threading.RLock()
-_bars: list["_Bar"] = []
-_live: Any = None  # rich's display, while there is one
+_bars: Any = None  # rich's Progress, while anything is counted
 _drawn_at = 0.0
 _said: set[str] = set()
 _name, _quiet, _drawing = "imgclust", True, True
@@ -47,11 +45,11 @@ def error(text: str) -> None:
 def _print(text: str) -> None:
     # A file's name may hold line breaks or terminal escapes.
     line = "".join(char if char.isprintable() else " " if char.isspace() else ascii(char)[1:-1] for char in text)
-    with _lock:
-        if _live is None:
+    with _lock, suppress(OSError):  # the work goes on when nobody listens
+        if _bars is None:
             print(line, file=sys.stderr, flush=True)
         else:
-            _live.console.out(line, highlight=False)
+            _bars.console.out(line, highlight=False)
 
 
 def explain(problem: BaseException, subject: object = None) -> str:
@@ -81,15 +79,6 @@ def tidy_warnings() -> None:
     logging.lastResort = logging.NullHandler()
 
 
-@dataclass(eq=False)
-class _Bar:
-    step: str
-    unit: str
-    total: int | None
-    start: float = field(default_factory=time.monotonic)
-    done: int = 0
-
-
 def progress(
     items: Iterable[Item], total: int | None = None, unit: str = "file", step: str = "working"
 ) -> Iterator[Item]:
@@ -97,58 +86,67 @@ def progress(
     if _quiet or not _drawing or not sys.stderr.isatty():
         yield from items
         return
-    _bars.append(bar := _Bar(step, unit, total))
+    with _lock:
+        bars = _open_bars()
+        # One long step has no share to show.
+        task = bars.add_task(step, total=None if total == 1 else total, visible=False, unit=unit)
     try:
         for item in items:
             yield item
-            bar.done += 1
+            bars.advance(task)
             tick()
     finally:
         with _lock:
-            _bars.remove(bar)
-            if not _bars:
+            bars.remove_task(task)
+            if not bars.tasks:
                 close_bars()
+
+
+def _open_bars() -> Any:
+    global _bars
+    if _bars is None:
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn, TimeRemainingColumn
+
+        _bars = Progress(
+            "{task.description}",
+            BarColumn(24),
+            TaskProgressColumn("{task.completed}/{task.total} {task.fields[unit]}s"),
+            TimeElapsedColumn(),
+            TimeRemainingColumn(),
+            console=Console(stderr=True),
+            auto_refresh=False,  # a thread that draws could hold a lock just as a batch forks
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+            redirect_stderr=False,
+        )
+    return _bars
 
 
 def tick() -> None:
     """Draw the bars that have run for a while. Call it now and then while nothing finishes."""
-    global _live, _drawn_at
+    global _drawn_at
     with _lock:
-        now = time.monotonic()
-        shown = [bar for bar in _bars if now - bar.start > _BAR_DELAY]
-        if not shown or not _drawing or now - _drawn_at < _REDRAW:
+        if _bars is None or time.monotonic() - _drawn_at < _REDRAW:
             return
-        from rich.console import Console
-        from rich.live import Live
-        from rich.progress_bar import ProgressBar
-        from rich.table import Table
-
-        if _live is None:
-            options: dict[str, Any] = {"redirect_stdout": sys.stdout.isatty(), "redirect_stderr": False}
-            _live = Live(console=Console(stderr=True), auto_refresh=False, transient=True, **options)
-            _live.start()
-        table = Table.grid(padding=(0, 1))
-        for bar in shown:
-            total = None if bar.total == 1 else bar.total  # one long step has no share to show
-            seconds = now - bar.start
-            count = f"{bar.done}/{total} {bar.unit}s, " if total else ""
-            left = f", {timedelta(seconds=round(seconds * (total / bar.done - 1)))} left" if total and bar.done else ""
-            clock = timedelta(seconds=round(seconds))
-            table.add_row(bar.step, ProgressBar(total, bar.done, width=24), f"{count}{clock}{left}")
-        _live.update(table, refresh=True)
-        _drawn_at = now
+        _drawn_at = time.monotonic()
+        for task in _bars.tasks:
+            if task.elapsed > _BAR_DELAY:
+                _bars.update(task.id, visible=True)
+                _bars.start()
+        _bars.refresh()
 
 
 def close_bars() -> None:
     """Wipe the bars, and give the terminal its cursor back."""
-    global _live
+    global _bars
     with _lock:
-        if _live is not None:
-            _live.stop()
-        _live = None
+        if _bars is not None:
+            _bars.live.stop()
+        _bars = None
 
 
 def leave_bars() -> None:
     """In a forked process, leave all bars to the parent."""
-    global _drawing, _live
-    _drawing, _live = False, None
+    global _drawing, _bars
+    _drawing, _bars = False, None

@@ -6,8 +6,10 @@ import signal
 import sys
 import threading
 from argparse import Namespace
+from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ Finished = Generator[tuple[int, Future[Any]], None, None]
 
 CAN_FORK = sys.platform == "linux"  # elsewhere the system's libraries do not survive it
 _TICK, _CONNECT, _COMPILE = 0.25, 10, 30  # seconds
+_AHEAD = 3  # tasks handed out for each core, so that none waits for its next
 _inherited: Tasks = {}
 
 
@@ -35,13 +38,39 @@ def on_threads(tasks: Tasks, cores: int) -> Finished:
 
 def on_forks(tasks: Tasks, cores: int) -> Finished:
     """Small images spend too long in Python to share one interpreter. A fork starts with the kernels loaded so far."""
+    waiting = deque(tasks)
+    while waiting:
+        lost = yield from _until_one_dies(tasks, waiting, cores)
+        # A death takes the whole pool down. Alone, each of its tasks has all the memory, and only itself to blame.
+        for index in lost:
+            yield from (yield from _until_one_dies(tasks, deque([index]), 1)).items()
+
+
+def _until_one_dies(
+    tasks: Tasks, waiting: deque[int], cores: int
+) -> Generator[tuple[int, Future[Any]], None, dict[int, Future[Any]]]:
+    """Take tasks from `waiting`, and run them in one pool. Returns those that went down with it."""
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
     others = set(multiprocessing.active_children())
+    running: dict[Future[Any], int] = {}
+    lost: dict[int, Future[Any]] = {}
     with ProcessPoolExecutor(cores, multiprocessing.get_context("fork"), _start_fork, (tasks,)) as pool:
         try:
-            yield from _as_finished({pool.submit(_run_inherited, index): index for index in tasks})
+            while True:
+                with suppress(BrokenExecutor):
+                    while waiting and len(running) < _AHEAD * cores:
+                        future = pool.submit(_run_inherited, waiting[0])
+                        running[future] = waiting.popleft()
+                if not running:
+                    return lost
+                for future in wait(running, _TICK, FIRST_COMPLETED).done:
+                    if isinstance(future.exception(), BrokenExecutor):
+                        lost[running.pop(future)] = future
+                    else:
+                        yield running.pop(future), future
+                console.tick()
         except BaseException:
             for child in set(multiprocessing.active_children()) - others:
                 child.kill()

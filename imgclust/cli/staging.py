@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
@@ -90,31 +90,63 @@ class Staging:
         with _lock:
             try:
                 if failure is None:
-                    self._publish()
+                    with _alone_in(output.parent for output in self.drafts if not is_stream(output)):
+                        self._publish()
+                    for output in filter(is_stream, self.drafts):
+                        output.write_bytes(self.drafts[output].read_bytes())
             finally:
                 self._discard()
                 _open.discard(self)
 
     def _publish(self) -> None:
-        for output, draft in self.drafts.items():
+        drafts = {output: draft for output, draft in self.drafts.items() if not is_stream(output)}
+        there = [output for output in drafts if os.path.lexists(output)]
+        for output in there:
             # An equal file is what an interrupted run left, or a cluster's first try at this input.
-            if os.path.lexists(output) and not (self.force or is_stream(output)) and not _equal(draft, output):
+            if not self.force and not _equal(drafts[output], output):
                 raise ValueError(exists_message(output))
-            if output.is_dir() and not draft.is_dir():
+            if output.is_dir() and not drafts[output].is_dir():
                 raise ValueError(f"{output} is a folder")
-        for output, draft in self.drafts.items():
-            if is_stream(output):
-                output.write_bytes(draft.read_bytes())
-            elif self.force or not os.path.lexists(output):
-                if draft.is_dir() and os.path.lexists(output):
-                    output.rename(draft.with_name(draft.name + ".old"))
+        for output in there if self.force else ():
+            # All go first, so that a run that is killed here leaves no mix of old and new that looks finished.
+            if len(drafts) > 1 or drafts[output].is_dir():
+                output.rename(drafts[output].with_name(output.name + ".old"))
+        for output, draft in drafts.items():
+            if self.force:
                 draft.replace(output)
+            elif output not in there:
+                _move_unless_taken(draft, output)
         for output in self._outdated if self.force else ():
             output.unlink(missing_ok=True)
 
     def _discard(self) -> None:
         for folder in self._folders.values():
             shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _alone_in(folders: Iterable[Path]) -> Iterator[None]:
+    """Keep other commands from publishing in these folders, where the system can lock one."""
+    with ExitStack() as locks:
+        # Each folder once, and in one order for all commands, or two could wait for each other.
+        for folder in sorted(set(map(os.path.realpath, set(folders)))):
+            with suppress(ImportError, OSError):
+                import fcntl
+
+                locks.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def _move_unless_taken(draft: Path, output: Path) -> None:
+    """Unlike a rename, a link fails if another machine has just written the output."""
+    try:
+        os.link(draft, output)
+    except FileExistsError:
+        if not _equal(draft, output):
+            raise ValueError(exists_message(output)) from None
+    except OSError:  # a folder, or a file system without links
+        draft.rename(output)
 
 
 def abandon_all() -> None:
@@ -130,6 +162,14 @@ def identity(path: Path) -> tuple[int, int] | None:
         status = path.stat()
         return status.st_dev, status.st_ino
     return None
+
+
+def ignores_case(output: Path) -> bool:
+    """Whether the file system that `output` will be on takes "A" and "a" for one name."""
+    folder = next(folder for folder in output.absolute().parents if folder.exists())
+    with suppress(OSError), tempfile.NamedTemporaryFile(prefix=".imgclust-", dir=folder) as probe:
+        return (folder / Path(probe.name).name.upper()).exists()
+    return False
 
 
 def is_stream(output: Path) -> bool:

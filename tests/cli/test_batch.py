@@ -7,13 +7,16 @@ import signal
 import subprocess
 import sys
 import time
+from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from imgclust.cli.batch import Job, Result, run_jobs
 from imgclust.cli.command import make_parser, run
-from imgclust.cli.inputs import find_files, output_paths
+from imgclust.cli.inputs import Source, find_files, output_paths
+from imgclust.cli.staging import Guard, Staging
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,6 +27,9 @@ def copy(job, staging, args):
         file.write(data)
     if data == b"full":
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    if data == b"fatal" or (data == b"fatal once" and not Path("died").exists()):
+        Path("died").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
     if data == b"slow":
         time.sleep(600)
     return Result("copied", {"bytes": len(data)})
@@ -152,6 +158,103 @@ def test_a_long_batch_reports_every_input(capsys):
     assert capsys.readouterr().err.endswith("19 done, 2 failed\n")
     assert len(os.listdir("out")) == 19
     assert Path("out/13.copy").read_text() == "13"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does a batch fork")
+@pytest.mark.parametrize(("content", "summary"), [("fatal once", "41 done"), ("fatal", "40 done, 1 failed")])
+def test_a_killed_worker_costs_at_most_its_own_input(capsys, content, summary):
+    for number in range(40):
+        Path(f"b{number:02}.txt").write_text(content if number == 9 else str(number))
+    main([".", "--jobs", "2", "-o", "out"])
+    messages = capsys.readouterr().err
+    assert messages.endswith(summary + "\n")
+    assert ("b09.txt: the worker was lost" in messages) == (content == "fatal")
+    assert len(os.listdir("out")) == int(summary[:2])
+
+
+def publish(mark, force):
+    with suppress(ValueError), Staging(force, Guard.of([])) as staging:
+        for name in ("labels", "table"):
+            staging.path(Path("out", name)).write_text(mark)
+
+
+@pytest.mark.parametrize(("force", "locks"), [(False, True), (True, True), (False, False)])
+def test_two_commands_never_mix_their_outputs(monkeypatch, force, locks):
+    """The second one starts just as the first has published one of its two files."""
+    script = f"from tests.cli.test_batch import *; print(flush=True); publish('second', {force})"
+    rivals = []
+    if not locks:
+        monkeypatch.setitem(sys.modules, "fcntl", None)
+
+    def interrupted(move):
+        def moving(draft, output):
+            if not rivals and (Path(output).name == "table" or not locks):
+                environment = os.environ | {"PYTHONPATH": str(ROOT)}
+                rivals.append(subprocess.Popen([sys.executable, "-c", script], env=environment, stdout=subprocess.PIPE))
+                rivals[0].stdout.readline()
+                with suppress(subprocess.TimeoutExpired):
+                    rivals[0].wait(0.3 if locks else None)
+            move(draft, output)
+
+        return moving
+
+    monkeypatch.setattr(os, "link", interrupted(os.link))
+    monkeypatch.setattr(os, "replace", interrupted(os.replace))
+    publish("first", force)
+    rivals[0].communicate()
+    winner = "second" if force or not locks else "first"
+    assert Path("out/labels").read_text() == Path("out/table").read_text() == winner
+
+
+def test_a_forced_run_that_dies_halfway_does_not_look_finished(monkeypatch):
+    publish("old", False)
+    move = os.replace
+    monkeypatch.setattr(
+        os, "replace", lambda draft, output: sys.exit() if output.name == "table" else move(draft, output)
+    )
+    with pytest.raises(SystemExit):
+        publish("new", True)
+    assert os.listdir("out") == ["labels"]
+
+
+@pytest.mark.parametrize("ignored", [False, True])
+def test_names_that_differ_only_in_case_collide_where_the_disk_says_so(monkeypatch, ignored):
+    Path("sub").mkdir()
+    Path("sub/A.txt").write_text("b")
+    if Path("A.txt").exists():
+        ignored = True
+    elif ignored:
+        monkeypatch.setattr(Path, "exists", lambda path: os.path.exists(path.parent / path.name.lower()))
+    assert main(["a.txt", "sub", "-o", "out/", "-f"]) == ignored
+    assert sorted(os.listdir()) == ["a.txt", *["out"] * (not ignored), "sub"]
+
+
+def test_resume_does_not_keep_the_outputs_of_a_series_that_has_grown():
+    def join(job, staging, args):
+        staging.path(job.outputs[0]).write_text("".join(path.read_text() for path in job.source.slices))
+        return Result("joined", {})
+
+    def resume(*names, force=False):
+        args = Namespace(skip_existing=True, force=force, scheduler=None, jobs=1, json=False)
+        return run_jobs(join, [Job(Source(Path("a.txt"), "a", tuple(map(Path, names))), (Path("all"),))], args)
+
+    Path("b.txt").write_text("b")
+    assert resume("a.txt", "b.txt") == 0
+    time.sleep(0.02)
+    Path("c.txt").write_text("c")
+    assert resume("a.txt", "b.txt", "c.txt") == 1
+    assert resume("a.txt", "b.txt", "c.txt", force=True) == 0
+    assert Path("all").read_text() == "abc"
+
+
+@pytest.mark.parametrize(
+    ("redirection", "status", "output"), [("2>&-", 0, b"a"), ("2</dev/null", 0, b"a"), (">&-", 1, b"")]
+)
+def test_closed_streams(redirection, status, output):
+    script = "import os; from tests.cli.test_batch import main; os._exit(main())"
+    command = ["sh", "-c", f'"$0" -c "$1" a.txt -o - {redirection}', sys.executable, script]
+    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT)}, capture_output=True)
+    assert (done.returncode, done.stdout) == (status, output)
 
 
 def test_a_pipe_is_written_to():
