@@ -23,6 +23,8 @@ def is_available(syntax: str) -> bool:
 
 def decode_frame(data: bytes, runner: Any) -> bytes:
     name = _DECODERS[runner.transfer_syntax]
+    if name == "jpeg8_decode" and b"\xff\xd9" not in data:  # libjpeg would paint the rest grey
+        raise ValueError("its JPEG data are cut off")
     # pydicom converts colour as the file's tags say, so libjpeg must leave it alone.
     plain = (
         {"colorspace": "RGB", "outcolorspace": "RGB"}

@@ -5,6 +5,7 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,9 @@ _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
 _GREY, _PALETTE = 0, 3
 _IN_COLOUR = 2  # a bit of the colour type
 _FILTER_UP = 2
+_HEADER = 33  # bytes, to the end of IHDR
+_TEXTS = (b"tEXt", b"zTXt", b"iTXt")
+_EXIF_KEYS = (b"exif\0", b"Raw profile type exif\0", b"XML:com.adobe.xmp\0")
 _CHUNK = 1 << 24  # bytes
 _LONGEST_PROFILE = 1 << 24  # bytes
 _LIBPNG_SIDE = 1_000_000
@@ -41,20 +45,21 @@ def read(path: Path, request: Request) -> Scan:
         raise ValueError(f"a PNG can be read only up to {_LIBPNG_SIDE:,} pixels a side; save it as TIFF")
     refuse_animation(int.from_bytes(first.get(b"acTL", b"")[:4]))
 
-    if request.indices and kind == _PALETTE:  # they are stored just as greys are
-        header = bytes(first[b"IHDR"])
-        parts = [(b"IHDR", memoryview(chunk(b"IHDR", header[:9] + bytes([_GREY]) + header[10:])))] + [
-            part for part in parts if part[0] == b"IDAT"
-        ]
-    bare = [whole for name, whole in parts if _shapes_pixels(name)]
-    pixels = imagecodecs.png_decode(b"".join([SIGNATURE, *bare, chunk(b"IEND", b"")]))
-    if request.indices and kind == _PALETTE:
-        return upright(arrange_picture(pixels // (255 // (2**depth - 1)), request), _fact(_orientation, first) or 1)
+    bare = [part for part in parts if _shapes_pixels(part[0])]
+    if request.indices and kind == _PALETTE:  # they are stored just as greys are, which libpng scales to 8 bits
+        header = chunk(b"IHDR", bytes(first[b"IHDR"][:9]) + bytes([_GREY]) + first[b"IHDR"][10:])
+        indices = _decode([header, *(whole for name, whole in bare if name == b"IDAT")]) // (255 // (2**depth - 1))
+        return upright(arrange_picture(indices, request), _orientation(parts))
 
+    pixels = _decode([whole for _, whole in bare])
     steps, unit = _fact(_subject_scale, first) or (None, None)
     profile = _fact(_embedded_profile, first) or _fact(_stated_profile, first)
     scan = arrange_picture(pixels, request, steps=steps, unit=unit, dpi=_fact(_dpi, first), profile=profile)
-    return upright(scan, _fact(_orientation, first) or 1)
+    return upright(scan, _orientation(parts))
+
+
+def _decode(chunks: list[Any]) -> np.ndarray:
+    return imagecodecs.png_decode(b"".join([SIGNATURE, *chunks, chunk(b"IEND", b"")]))
 
 
 def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:
@@ -83,13 +88,16 @@ def _fact(parse: Callable[[dict[bytes, memoryview]], Any], chunks: dict[bytes, m
     return None
 
 
-def _orientation(chunks: dict[bytes, memoryview]) -> int:
-    data = bytes(chunks[b"eXIf"])
-    from PIL import ExifTags, Image
+def _orientation(parts: list[tuple[bytes, memoryview]]) -> int:
+    """Programs keep it in any of several chunks. Pillow knows them all, and gets each alone, in a PNG of one pixel."""
+    for name, whole in parts:
+        if name == b"eXIf" or (name in _TEXTS and bytes(whole[8:40]).startswith(_EXIF_KEYS)):
+            from PIL import ExifTags, Image
 
-    exif = Image.Exif()
-    exif.load(data)
-    return int(exif[ExifTags.Base.Orientation])
+            dot = encode(Scan(np.zeros((1, 1), np.uint8), "YX"), level=1)
+            with suppress(Exception), Image.open(BytesIO(dot[:_HEADER] + whole + dot[_HEADER:])) as image:
+                return int(image.getexif()[ExifTags.Base.Orientation])
+    return 1
 
 
 def _dpi(chunks: dict[bytes, memoryview]) -> tuple[float, float] | None:

@@ -51,8 +51,15 @@ def check_whole(file: tifffile.TiffFile, series: Any) -> None:
         cut = series.dataoffset + series.nbytes > series.parent.filehandle.size
     else:
         cut = any(start + length > handle.size for handle, start, length in _pieces(series))
+        cut = cut or any(_is_unwritten(page) for page in series if page is not None)
     if cut:
         raise ValueError("damaged TIFF file (its pixel data are cut off)")
+
+
+def _is_unwritten(page: Any) -> bool:
+    """A writer that was stopped leaves lengths of 0. So do slides and maps, on purpose, for their blank parts."""
+    sparse = page.keyframe.is_tiled or page.keyframe.is_geotiff or "GDAL_NODATA" in page.keyframe.tags
+    return not (any if sparse else all)(page.databytecounts)
 
 
 def check_jpeg_ends(file: tifffile.TiffFile, series: Any) -> None:

@@ -211,3 +211,15 @@ def test_float_padding(tmp_path):
     pixels[:2] = [[-99.5], [-90]]
     path = write_dicom(tmp_path / "a", pixels, FloatPixelPaddingValue=-99.5, FloatPixelPaddingRangeLimit=-80.0)
     assert np.array_equal(read_scan(path).padding, pixels < 0)
+
+
+@pytest.mark.parametrize(
+    "name", ["JPGExtended", "SC_rgb_jpeg_dcmtk", "MR_small_jpeg_ls_lossless", "MR_small_jp2klossless"]
+)
+def test_half_a_compressed_frame_is_damage(tmp_path, name):
+    data = pydicom.dcmread(SHIPPED / f"{name}.dcm")
+    (frame,) = pydicom.encaps.generate_frames(data.PixelData, number_of_frames=1)
+    data.PixelData = pydicom.encaps.encapsulate([frame[: len(frame) // 4 * 2]])
+    data.save_as(tmp_path / "a")
+    with pytest.raises(ValueError, match="damaged"):
+        imread(tmp_path / "a")

@@ -168,6 +168,15 @@ def test_a_cut_file_is_named(tmp_path, suffix, share):
         imread(path)
 
 
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".gif"])
+def test_zeros_in_place_of_the_second_half_are_damage(tmp_path, suffix):
+    Image.fromarray(blobs((200, 200), dtype=np.uint8)).save(path := tmp_path / f"cut{suffix}")
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
+    with pytest.raises(ValueError, match="damaged"):
+        imread(path)
+
+
 def test_a_huge_header_is_refused_before_decoding(tmp_path):
     write_image(path := tmp_path / "a.png", np.zeros((4, 4), np.uint8))
     data = path.read_bytes()

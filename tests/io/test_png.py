@@ -3,6 +3,7 @@
 import io
 import struct
 import zlib
+from binascii import hexlify
 
 import numpy as np
 import pytest
@@ -57,11 +58,17 @@ def test_a_flipped_bit_never_changes_the_picture(tmp_path):
             imread(path)
 
 
-def test_an_orientation_after_the_pixels(tmp_path):
+@pytest.mark.parametrize("at", [AFTER_HEADER, BEFORE_END])
+@pytest.mark.parametrize("form", ["exif", "text", "xmp"])
+def test_an_orientation_in_any_place_and_form(tmp_path, form, at):
     exif = Image.Exif()
     exif[274] = 6
-    path = png_with(tmp_path / "a.png", chunk(b"eXIf", exif.tobytes()[6:]), at=BEFORE_END)
-    assert np.array_equal(imread(path), np.rot90(GREY, -1))
+    forms = {
+        "exif": chunk(b"eXIf", exif.tobytes()[6:]),
+        "text": chunk(b"zTXt", b"Raw profile type exif\0\0" + zlib.compress(b"\nexif\n32\n" + hexlify(exif.tobytes()))),
+        "xmp": chunk(b"iTXt", b'XML:com.adobe.xmp\0\0\0\0\0<rdf:Description tiff:Orientation="6"/>'),
+    }
+    assert np.array_equal(imread(png_with(tmp_path / "a.png", forms[form], at=at)), np.rot90(GREY, -1))
 
 
 @pytest.mark.parametrize("shape", [(4, 4), (4, 4, 3)])

@@ -291,3 +291,14 @@ def test_labels_have_colours_and_keep_their_values(tmp_path, top):
         assert (file.imagej_metadata["min"], file.imagej_metadata["max"]) == (0, max(255, top))
     assert not colours[0].any()
     assert len(np.unique(colours, axis=0)) == 256
+
+
+@pytest.mark.parametrize("layout", [{"rowsperstrip": 16}, {"tile": (16, 16)}])
+def test_a_file_whose_writer_was_stopped_is_not_read_as_zeros(tmp_path, layout):
+    tifffile.imwrite(path := tmp_path / "a.tif", noise(40, 40), compression="zlib", **layout)
+    with tifffile.TiffFile(path, mode="r+b") as file:
+        for tag in file.pages.first.tags:
+            if tag.name.endswith(("Offsets", "ByteCounts")):
+                tag.overwrite([0] * tag.count)
+    with pytest.raises(ValueError, match="cut off"):
+        imread(path)
