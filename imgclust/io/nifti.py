@@ -9,7 +9,7 @@ from typing import Any
 import nibabel
 import numpy as np
 from nibabel import orientations
-from numpy.lib.recfunctions import structured_to_unstructured
+from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
 from imgclust.io.layout import Request, arrange, rescale
 from imgclust.io.units import MM_PER_UNIT
@@ -54,6 +54,7 @@ def read(path: Path, request: Request) -> Scan:
         alpha=colour and pixels.shape[-1] == 4,
         geometry={
             "affine": image.affine if in_space and (header["sform_code"] or header["qform_code"]) else None,
+            "space": int(header["sform_code"] or header["qform_code"]),  # of the affine: the scanner's, an atlas's, ...
             "kind": kind,
             "letters": letters[: len(shape)],
             "fields": {key: header[key] for key in _PLACEMENT},
@@ -117,15 +118,17 @@ def write_labels(path: Path, labels: np.ndarray, scan: Scan) -> None:
             image.header[key] = value
     else:
         image = _placed(labels[..., None], scan)
-    image.header.set_intent("label")
-    image.header["cal_max"] = labels.max()  # viewers spread their colours over this range
-    path.write_bytes(_zipped(image, scan))
+    path.write_bytes(_zipped(image, scan, as_labels=True))
 
 
 def encode(scan: Scan) -> bytes:
-    """The scan as a .nii.gz file, with any channels on the fifth axis."""
+    """The scan as a .nii.gz file. Channels other than 8-bit colour go on the fifth axis."""
     samples = np.asarray(scan.samples)
-    return _zipped(_placed(samples.astype(np.uint8) if samples.dtype == bool else samples, scan), scan)
+    if samples.dtype in (bool, np.float16):  # which NIfTI lacks
+        samples = samples.astype(np.uint8 if samples.dtype == bool else np.float32)
+    if scan.rgb and samples.dtype == np.uint8 and samples.shape[-1] in (3, 4):
+        samples = unstructured_to_structured(samples, names=list("RGBA"[: samples.shape[-1]]))[..., None]
+    return _zipped(_placed(samples, scan), scan, scan.geometry.get("labels", False))
 
 
 def _placed(samples: np.ndarray, scan: Scan) -> Any:
@@ -142,14 +145,17 @@ def _placed(samples: np.ndarray, scan: Scan) -> Any:
         # A qform cannot shear, so under a tilted gantry it keeps the slices' planes and only the sform is exact.
         square = affine.copy()
         square[:3, 2] = _normal(affine) * (_normal(affine) @ affine[:3, 2])
-        image.header.set_qform(square, "scanner")
-        image.header.set_sform(affine, "scanner")
+        image.header.set_qform(square, scan.geometry.get("space") or "scanner")
+        image.header.set_sform(affine, scan.geometry.get("space") or "scanner")
     elif scan.spacing:
         image.header["pixdim"][1 : len(scan.spacing) + 1] = np.multiply(scan.spacing[::-1], factor)
     return image
 
 
-def _zipped(image: Any, scan: Scan) -> bytes:
+def _zipped(image: Any, scan: Scan, as_labels: bool) -> bytes:
+    if as_labels:
+        image.header.set_intent("label")
+        image.header["cal_max"] = image.dataobj.max()  # viewers spread their colours over this range
     if scan.geometry.get("origins") is not None:
         origins = json.dumps(np.round(scan.geometry["origins"], 6).tolist()).encode()
         image.header.extensions.append(nibabel.nifti1.Nifti1Extension(_COMMENT, _ORIGINS + origins + b"}"))

@@ -136,15 +136,18 @@ def encode(scan: Scan, level: int) -> bytes:
     samples = np.asarray(scan.samples)
     if "Z" in scan.axes or samples.dtype not in (np.uint8, np.uint16) or samples.shape[-1] not in _COLOUR_TYPES:
         raise ValueError(f"PNG cannot hold {samples.dtype} pixels of shape {scan.pixels.shape}; use TIFF")
-    height, width, channels = samples.shape
-    header = struct.pack(">IIBBxxx", width, height, 8 * samples.itemsize, _COLOUR_TYPES[channels])
-    chunks = [SIGNATURE, chunk(b"IHDR", header)]
-    if scan.profile:
-        chunks.append(chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(scan.profile)))
+    chunks = [opening(samples.shape, 8 * samples.itemsize, scan.profile)]
     chunks += _size_chunks(scan)
     data = bytes(imagecodecs.deflate_encode(_filter(samples), level=level))
     chunks += (chunk(b"IDAT", data[start : start + _CHUNK]) for start in range(0, len(data), _CHUNK))
     return b"".join([*chunks, chunk(b"IEND", b"")])
+
+
+def opening(shape: tuple[int, ...], bits: int, profile: bytes | None) -> bytes:
+    """The signature, the header for samples of this height, width and number of channels, and any profile."""
+    height, width, channels = shape
+    header = chunk(b"IHDR", struct.pack(">IIBBxxx", width, height, bits, _COLOUR_TYPES[channels]))
+    return SIGNATURE + header + (chunk(b"iCCP", b"ICC profile\0\0" + zlib.compress(profile)) if profile else b"")
 
 
 def _size_chunks(scan: Scan) -> Iterator[bytes]:

@@ -120,3 +120,14 @@ def test_a_scan_is_written_and_comes_back(tmp_path, axes, shape, affine):
     assert np.array_equal(back.pixels, scan.pixels)
     assert (back.axes, back.spacing, back.unit) == (axes, scan.spacing, "um")
     assert np.array_equal(back.geometry["affine"], affine)
+
+
+def test_colour_space_and_label_intent_are_written(tmp_path):
+    colours = blobs((5, 6, 7, 3), dtype=np.uint8)
+    write_image(path := tmp_path / "a.nii.gz", Scan(colours, "ZYXC", rgb=True, geometry={"affine": AFFINE, "space": 4}))
+    back = read_scan(path)
+    assert np.array_equal(back.pixels, colours)
+    assert (back.rgb, back.geometry["space"]) == (True, 4)
+    write_image(path, Scan(DATA.astype(np.int64), "ZYX", geometry={"labels": True}))
+    assert np.array_equal(imread(path), DATA)
+    assert nibabel.load(path).header.get_intent()[0] == "label"
