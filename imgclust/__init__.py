@@ -12,6 +12,7 @@ _HOMES = {
     "read_scan": "io",
     "segment": "segmentation.pipeline",
     "classify_regions": "regions.classes",
+    "filter_regions": "regions.filters",
     "measure": "regions.measure",
     "overlay": "regions.overlay",
     "pixel_veri": "segmentation.pixel_veri",

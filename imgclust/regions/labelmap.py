@@ -17,6 +17,23 @@ def as_labels(labels: Any, shape: tuple[int, ...] | None = None) -> np.ndarray:
     return array
 
 
+def stored_labels(values: np.ndarray) -> np.ndarray:
+    """The values of a label file as int32. Other programs often save labels as floats."""
+    if values.dtype.kind == "f" and not np.array_equal(values, np.rint(values)):
+        raise ValueError("the labels are not all whole numbers; was the map resampled or smoothed?")
+    if not 0 <= values.min().item() <= values.max().item() < 2**31:
+        raise ValueError(f"labels run from 0 to {2**31 - 1:,}, and these from {values.min()} to {values.max()}")
+    return values.astype(np.int32, order="C")
+
+
+def look_up(names: np.ndarray, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The value of each label, given the values of some rising names. 0 for any other label."""
+    index, present = dense_labels(labels)
+    rows = names.searchsorted(present)
+    listed = np.append(names, 0)[rows] == present
+    return (np.append(values, values.dtype.type(0))[rows] * listed).take(index)
+
+
 def dense_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`(index, names)` with `names[index] == labels`, `names[0] == 0`, and hardly more names than pixels.
 

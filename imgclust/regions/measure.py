@@ -1,199 +1,109 @@
-"""The table of regions, from sums that can be taken tile by tile and then combined."""
+"""The table of regions."""
 
 from collections.abc import Sequence
-from math import prod
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgclust._jit import kernel
-from imgclust.regions.labelmap import as_labels, dense_labels
+from imgclust._threads import thread_map
+from imgclust._units import MM_PER_UNIT
+from imgclust.channels import telling_channels
+from imgclust.regions.labelmap import as_labels
+from imgclust.regions.medians import find_medians, kernel_pixels
+from imgclust.regions.runs import Runs, find_runs
+from imgclust.regions.shapes import Voxels, measure_shapes
+from imgclust.regions.sums import RegionSums, region_sums
 from imgclust.scan import ChannelAxis, Scan, as_scan
 
-BLOCK = 1 << 16  # pixels turned into float64 at a time: one compiled kernel for all dtypes, and no copy of the image
-PIXELS, FIRST, SUM, START, STOP, PLACE_FIELDS = 0, 1, 2, 5, 8, 11  # SUM, START and STOP each hold z, y and x
-VALID, SHIFT, LINEAR, SQUARE, LOW, HIGH, VALUE_FIELDS = range(7)
+Table = dict[str, np.ndarray]
 
 
-class RegionSums(NamedTuple):
-    """What is known of the regions in some part of an image. Each field has a row for each label."""
+class Measures(NamedTuple):
+    """All that the table is made from, with a row for each region."""
 
-    label: np.ndarray
-    kind: np.ndarray | None  # the class
-    pixels: np.ndarray
-    position: np.ndarray  # summed coordinates; this and the next two have a column for each axis
-    start: np.ndarray
-    stop: np.ndarray
-    valid: np.ndarray  # the count of finite samples; this and the rest have a column for each channel
-    mean: np.ndarray
-    scatter: np.ndarray  # summed squared distance from the mean
-    low: np.ndarray
-    high: np.ndarray
+    sums: RegionSums
+    details: Table  # what sums cannot tell: the shapes, and "median" with a column for each channel
+    telling: np.ndarray  # for each channel, whether it gets columns
 
 
 def measure(
     labels: Any, image: Any, classes: Any = None, *, channel_axis: ChannelAxis = "auto", spacing: Any = None
-) -> dict[str, np.ndarray]:
+) -> Table:
     """A table with a row for each non-zero label, as a dict of columns that `pandas.DataFrame` accepts.
 
-    It holds size, centroid, box, contact with the border, and the mean, SD, minimum and maximum of each channel's
-    finite values. With `classes`, a map from `classify_regions`, it has each region's class too.
+    It holds size, centroid, box, contact with the border and shape, and the mean, SD, minimum, maximum, sum and
+    median of each channel's finite values. With `classes`, a map from `classify_regions`, it has each region's class.
     """
     scan = as_scan(image, channel_axis, spacing)
-    return region_table(region_sums(labels, scan, classes), scan)
+    return region_table(take_measures(labels, scan, classes), scan)
 
 
-def region_sums(labels: Any, scan: Scan, classes: Any = None, origin: Sequence[int] | int = 0) -> RegionSums:
-    """The sums of an image, or of a tile whose first pixel is at `origin`."""
-    shape = scan.spatial_shape
-    index, names = dense_labels(as_labels(labels, shape))
-    places = np.zeros((len(names), PLACE_FIELDS), np.int64)
-    _add_places(index.reshape(-1, *shape[-2:]), places)
-    values = _sum_values(index.ravel(), len(names), scan)
-
-    used = np.flatnonzero(places[:, PIXELS])
-    if len(used) == len(names) - 1:  # the usual case needs no copy
-        names, places, values = names[1:], places[1:], values[1:]
-    else:
-        names, places, values = names[used], places[used], values[used]
-    position, start, stop = (places[:, field + 3 - len(shape) : field + 3] for field in (SUM, START, STOP))
-    valid, shift, linear, square, low, high = np.moveaxis(values, -1, 0)
-    offset = linear / np.maximum(valid, 1)
-    corner = np.asarray(origin)
-    return RegionSums(
-        label=names,
-        kind=None if classes is None else as_labels(classes, shape).flat[places[:, FIRST]],
-        pixels=places[:, PIXELS],
-        position=position + places[:, PIXELS, None] * corner,
-        start=start + corner,
-        stop=stop + corner,
-        valid=valid,
-        mean=shift + offset,
-        scatter=np.maximum(square - linear * offset, 0),
-        low=np.where(valid, low, np.nan),
-        high=np.where(valid, high, np.nan),
-    )
+def take_measures(labels: Any, scan: Scan, classes: Any = None) -> Measures:
+    checked = as_labels(labels, scan.spatial_shape)
+    if hasattr(scan.pixels, "dask"):
+        scan = replace(scan, pixels=np.asarray(scan.pixels))
+    details = region_details(find_runs(checked), scan, Voxels.of(scan))
+    return Measures(region_sums(checked, scan, classes), details, telling_channels(scan))
 
 
-def combine_sums(parts: Sequence[RegionSums]) -> RegionSums:
-    """Join the rows that share a label, and drop label 0. To merge regions, replace `label` in the parts first."""
-    labels = np.concatenate([part.label for part in parts])
-    order = np.argsort(labels, kind="stable")[np.count_nonzero(labels == 0) :]
-    names, firsts, group = np.unique(labels[order], return_index=True, return_inverse=True)
-    fields: list[Any] = [
-        None if field[0] is None else np.concatenate(field)[order] for field in zip(*parts, strict=True)
-    ]
-    rows = RegionSums(*fields)
-    valid = np.add.reduceat(rows.valid, firsts)
-    mean = np.add.reduceat(rows.valid * rows.mean, firsts) / np.maximum(valid, 1)
-    return RegionSums(
-        label=names,
-        kind=None if rows.kind is None else rows.kind[firsts],
-        pixels=np.add.reduceat(rows.pixels, firsts),
-        position=np.add.reduceat(rows.position, firsts),
-        start=np.minimum.reduceat(rows.start, firsts),
-        stop=np.maximum.reduceat(rows.stop, firsts),
-        valid=valid,
-        mean=mean,
-        scatter=np.add.reduceat(rows.scatter + rows.valid * (rows.mean - mean[group]) ** 2, firsts),
-        low=np.fmin.reduceat(rows.low, firsts),
-        high=np.fmax.reduceat(rows.high, firsts),
-    )
+def region_details(runs: Runs, scan: Scan, voxels: Voxels, origin: Sequence[int] = (0, 0)) -> Table:
+    """The details of regions that lie wholly in `scan`, which may be a tile whose first pixel is at `origin`."""
+    pixels = kernel_pixels(scan)
+
+    def details(part: Runs) -> Table:
+        return measure_shapes(part.moved(origin), voxels) | {"median": find_medians(part, *pixels)}
+
+    return join_rows(thread_map(details, runs.batches()))
 
 
-def region_table(sums: RegionSums, scan: Scan) -> dict[str, np.ndarray]:
+def join_rows(parts: list[Table]) -> Table:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def region_table(measures: Measures, scan: Scan) -> Table:
     """The columns of `measure`. `scan` is the whole image, whose pixels are not read."""
-    shape = scan.spatial_shape
+    sums, shapes, shape = measures.sums, dict(measures.details), scan.spatial_shape
     axes = "zyx"[-len(shape) :]
     unit = scan.unit if scan.spacing else "px"
     table = {"label": sums.label}
     if sums.kind is not None:
         table["class"] = sums.kind
     table["pixels"] = sums.pixels
-    table["size"] = sums.pixels * float(prod(scan.spacing or ()))
+    table["size"] = shapes.pop("size")
     table["unit"] = np.full(len(sums.label), f"{unit}^{len(shape)}" if unit else "")
     for axis, name in enumerate(axes):
         table[f"centroid_{name}"] = sums.position[:, axis] / sums.pixels
     for axis, name in enumerate(axes):
         table[f"start_{name}"], table[f"stop_{name}"] = sums.start[:, axis], sums.stop[:, axis]
 
+    suffixes = _suffixes(scan, measures.telling)
     valid = np.where(sums.valid, sums.valid, np.nan)
-    own_type = scan.pixels.dtype.kind == "f" or sums.valid.all()  # whole numbers have no NaN for a region of padding
+    whole = scan.pixels.dtype.kind != "f"
+    own_type = not whole or sums.valid.all()  # whole numbers have no NaN for a region of padding
     dtype = np.promote_types(scan.pixels.dtype, np.uint8) if own_type else np.float64
-    for channel, suffix in enumerate(_suffixes(scan)):
+    for channel, suffix in suffixes.items():
         table[f"mean{suffix}"] = np.where(sums.valid[:, channel], sums.mean[:, channel], np.nan)
         table[f"sd{suffix}"] = np.sqrt(sums.scatter[:, channel] / valid[:, channel])
         table[f"min{suffix}"] = sums.low[:, channel].astype(dtype)
         table[f"max{suffix}"] = sums.high[:, channel].astype(dtype)
     table["touches_border"] = ((sums.start == 0) | (sums.stop == shape)).any(axis=1)
-    return table
+
+    totals, medians = sums.valid * sums.mean, shapes.pop("median")
+    if whole and scan.pixels.dtype.itemsize <= 2:
+        totals = np.rint(totals).astype(np.int64)
+    for channel, suffix in suffixes.items():
+        table[f"sum{suffix}"], table[f"median{suffix}"] = totals[:, channel], medians[:, channel]
+    if len(shape) == 3 and unit in ("mm", "cm", "m"):
+        shapes["volume_ml"] = table["size"] * MM_PER_UNIT[unit] ** 3 / 1000
+    return table | shapes
 
 
-def _suffixes(scan: Scan) -> list[str]:
-    channels = scan.samples.shape[-1]
+def _suffixes(scan: Scan, telling: np.ndarray) -> dict[int, str]:
+    """The end of each channel's column names."""
     if scan.rgb:
-        return ["_red", "_green", "_blue", "_alpha"][:channels]
-    plain = channels - scan.alpha
-    return ([""] if plain == 1 else [f"_{channel}" for channel in range(plain)]) + ["_alpha"] * scan.alpha
-
-
-def _sum_values(index: np.ndarray, count: int, scan: Scan) -> np.ndarray:
-    samples = np.asarray(scan.samples).reshape(index.size, -1)
-    padding = None if scan.padding is None else np.ravel(scan.padding)
-    values = np.zeros((count, samples.shape[1], VALUE_FIELDS))
-    for start in range(0, index.size, BLOCK):
-        part = slice(start, start + BLOCK)
-        block = samples[part].astype(np.float64, order="C")
-        if padding is not None:
-            block[padding[part]] = np.nan
-        _add_values(index[part], block, values)
-    return values
-
-
-@kernel
-def _add_places(index: np.ndarray, places: np.ndarray) -> None:
-    depth, height, width = index.shape
-    for z in range(depth):
-        for y in range(height):
-            stop = 0
-            while stop < width:
-                x, label = stop, index[z, y, stop]
-                while stop < width and index[z, y, stop] == label:
-                    stop += 1
-                if label == 0:
-                    continue
-                if places[label, PIXELS] == 0:
-                    places[label, FIRST] = (z * height + y) * width + x
-                    places[label, START], places[label, START + 1], places[label, START + 2] = z, y, x
-                places[label, PIXELS] += stop - x
-                for axis, first, last in ((0, z, z), (1, y, y), (2, x, stop - 1)):
-                    places[label, SUM + axis] += (first + last) * (stop - x) // 2
-                    places[label, START + axis] = min(places[label, START + axis], first)
-                    places[label, STOP + axis] = max(places[label, STOP + axis], last + 1)
-
-
-@kernel
-def _add_values(index: np.ndarray, block: np.ndarray, values: np.ndarray) -> None:
-    """Sum each region's distances from its first value, so that a large offset costs no precision."""
-    for channel in range(block.shape[1]):
-        at = 0
-        while at < index.size:
-            label = index[at]
-            if label == 0 or not np.isfinite(block[at, channel]):
-                at += 1
-                continue
-            row = values[label, channel]
-            if row[VALID] == 0:
-                row[SHIFT] = row[LOW] = row[HIGH] = block[at, channel]
-            shift, low, high = row[SHIFT], row[LOW], row[HIGH]
-            start, linear, square = at, 0.0, 0.0
-            while at < index.size and index[at] == label and np.isfinite(block[at, channel]):
-                value = block[at, channel]
-                linear += value - shift
-                square += (value - shift) * (value - shift)
-                low, high = min(low, value), max(high, value)
-                at += 1
-            row[VALID] += at - start
-            row[LINEAR] += linear
-            row[SQUARE] += square
-            row[LOW], row[HIGH] = low, high
+        names = ["_red" if telling[1] else "", "_green", "_blue", "_alpha"]
+    else:
+        plain = len(telling) - scan.alpha
+        names = ([""] if plain == 1 else [f"_{channel}" for channel in range(plain)]) + ["_alpha"]
+    return {int(channel): names[channel] for channel in np.flatnonzero(telling)}

@@ -1,77 +1,141 @@
 """A picture of the regions on their scan."""
 
-from dataclasses import replace
-from math import ceil, sqrt
+from functools import lru_cache
+from math import ceil, inf, sqrt
 from typing import Any
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from imgclust._jit import inline, kernel
 from imgclust.display import to_display
-from imgclust.regions.labelmap import as_labels, dense_labels
+from imgclust.regions.labelmap import as_labels, dense_labels, look_up
+from imgclust.regions.runs import find_runs
+from imgclust.regions.view import Picks, Sample, View, facing_of, pick_pixels, slice_count, spread
 from imgclust.scan import ChannelAxis, Scan, as_scan
 
-# Mid-bright, so that each shows on black and on white. Each differs much from the next.
-COLORS = np.frombuffer(bytes.fromhex("ff3b30 00b8ff ffc400 b455ff 22d046 ff4fb8 00d9b8 ff8214 4a6cff a8dc00"), np.uint8)
-COLOR_COUNT = len(COLORS) // 3
+# Mid-bright, so that each shows on black and on white. Each differs much from the next. The grey is for no class.
+COLORS = np.frombuffer(
+    bytes.fromhex("ff3b30 00b8ff ffc400 b455ff 22d046 ff4fb8 00d9b8 ff8214 4a6cff a8dc00 909090"), np.uint8
+)
+COLOR_COUNT = GREY = len(COLORS) // 3 - 1
 FILL, OUTLINE = 56, 216  # the share of a region's colour, in 256ths
 RECOLOR_PASSES = 4
-SLICES = 16  # the most that a montage shows
+SLICES, SLICE_SIDE = 16, 1024  # the most that a montage is drawn from
 PANEL_MIN, PANEL_MAX, GAP = 256, 640, 4  # a montage's panels, in pixels
+NUMBERED = 16  # the most regions that get their number, in a picture or a panel
+TYPE_SIZE, SIDE_IN_TYPE = 12, 64  # lettering is this many pixels high, or this small beside a large picture
+SEARCH_SIDE = 512  # the rows or columns in which room for numbers is sought
+
+Classes = tuple[np.ndarray, np.ndarray]  # rising labels, and the class of each
 
 
 def overlay(labels: Any, image: Any, *, channel_axis: ChannelAxis = "auto", spacing: Any = None) -> np.ndarray:
     """The image as uint8 RGB, with each region tinted and outlined in a colour unlike its neighbours'.
 
-    Label 0 is left clear. A 2-D overlay has the image's size. A volume gives a montage of numbered slices, spread
-    over the depth that holds regions.
+    Label 0 is left clear, and the largest regions are numbered. A 2-D overlay has the image's size. A volume gives a
+    montage of numbered slices, spread over the depth that holds regions.
     """
     scan = as_scan(image, channel_axis, spacing)
     checked = as_labels(labels, scan.spatial_shape)
-    if checked.ndim == 2:
-        return _draw(checked[None], to_display(scan)[None])[0]
-    depths = choose_slices(checked.max(axis=(1, 2)) > 0)
-    padding = None if scan.padding is None else scan.padding[depths]
-    return montage(checked[depths], replace(scan, pixels=scan.pixels[depths], padding=padding), depths)
+    picks = overlay_picks(scan, checked)
+    return draw_overlay(View.of(Sample.of(checked, scan, picks), scan, picks))
 
 
-def _draw(labels: np.ndarray, shown: np.ndarray) -> np.ndarray:
-    """Paint a stack of slices. A region has the same colour in all of them."""
+def overlay_picks(scan: Scan, labels: np.ndarray | None = None, side: float = inf) -> Picks:
+    """The pixels to draw from. Given the labels, a montage passes over empty slices. `side` limits a 2-D picture."""
+    slices = np.arange(slice_count(scan))
+    if len(slices) > SLICES and labels is not None:
+        filled = labels.any(axis=facing_of(scan).axes[1:])
+        slices = slices[filled] if filled.any() else slices
+    return pick_pixels(scan, SLICE_SIDE if "Z" in scan.axes else side, spread(slices, SLICES))
+
+
+def draw_overlay(view: View, classes: Classes | None = None) -> np.ndarray:
+    """With `classes`, regions of one class share a colour."""
+    labels, shown = view.labels, to_display(view.scan)
+    if view.is_volume:
+        ys, xs = _panel_grid(labels.shape[1:], (view.scan.spacing or ())[1:])
+        labels, shown = labels[:, ys][:, :, xs], shown[:, ys][:, :, xs]
     index, names = dense_labels(labels)
+    panels = np.empty((*index.shape, 3), np.uint8)
+    _paint(index, choose_colors(index, names, classes), np.ascontiguousarray(shown), panels)
+    for panel, plane in zip(panels, labels, strict=True):
+        _number_largest(panel, plane)
+    return _montage(panels, view) if view.is_volume else panels[0]
+
+
+def choose_colors(index: np.ndarray, names: np.ndarray, classes: Classes | None = None) -> np.ndarray:
+    """For each name of `dense_labels`, its place in COLORS. A region has the same colour in all slices."""
+    if classes is not None:
+        kinds = look_up(*classes, names)
+        return np.where(kinds > 0, (kinds - 1) % COLOR_COUNT, GREY).astype(np.uint8)
     colors = (names % COLOR_COUNT).astype(np.uint8)
     for _ in range(RECOLOR_PASSES):
         if not _recolor_clashes(index, colors):
             break
-    picture = np.empty((*index.shape, 3), np.uint8)
-    _paint(index, colors, np.ascontiguousarray(shown), picture)
-    return picture
+    return colors
 
 
-def montage(labels: np.ndarray, scan: Scan, depths: np.ndarray) -> np.ndarray:
-    """The overlays of some slices on one sheet. `labels` and `scan` hold only those, and `depths` numbers them."""
-    from PIL import Image, ImageDraw
-
-    ys, xs = _panel_grid(labels.shape[1:], (scan.spacing or (1, 1, 1))[1:])
-    if "affine" in scan.geometry and scan.geometry["affine"][1:3, 1].sum() > 0:
-        ys = ys[::-1]  # the rows run towards the patient's front or head, which belong at the top
-    panels = _draw(labels[:, ys][:, :, xs], to_display(scan)[:, ys][:, :, xs])
-
-    height, width = len(ys) + GAP, len(xs) + GAP
-    across = ceil(len(depths) / ceil(sqrt(len(depths) * width / height)))
-    sheet = Image.new("RGB", (across * width - GAP, ceil(len(depths) / across) * height - GAP), (48, 48, 48))
-    for place, (depth, panel) in enumerate(zip(depths, panels, strict=True)):
-        picture = Image.fromarray(panel)
-        ImageDraw.Draw(picture).text((4, 2), f"z {depth}", "white", stroke_width=1, stroke_fill="black", font_size=13)
-        sheet.paste(picture, (place % across * width, place // across * height))
-    return np.array(sheet)
+def _montage(panels: np.ndarray, view: View) -> np.ndarray:
+    count, height, width = panels.shape[0], panels.shape[1] + GAP, panels.shape[2] + GAP
+    across = ceil(count / ceil(sqrt(count * width / height)))
+    sheet = np.full((ceil(count / across) * height, across * width, 3), 48, np.uint8)
+    for place, (number, panel) in enumerate(zip(view.picks[0], panels, strict=True)):
+        _write(panel, f"{'zyx'[view.facing.axes[0]]} {number}", 0, 0)
+        for letter, (down, right) in zip(view.facing.sides, [(0, 0.5), (1, 0.5), (0.5, 0), (0.5, 1)], strict=False):
+            _write(panel, letter, down, right)
+        top, left = place // across * height, place % across * width
+        sheet[top : top + height - GAP, left : left + width - GAP] = panel
+    return sheet[:-GAP, :-GAP].copy()
 
 
-def choose_slices(filled: np.ndarray) -> np.ndarray:
-    """The slices for a montage, given whether each of the volume's holds a region."""
-    if len(filled) <= SLICES:
-        return np.arange(len(filled))
-    depths = np.flatnonzero(filled) if filled.any() else np.arange(len(filled))
-    return np.unique(depths[((np.arange(SLICES) + 0.5) * len(depths) / SLICES).astype(int)])
+def _number_largest(picture: np.ndarray, labels: np.ndarray) -> None:
+    """Write each number inside its own region, near the middle, or not at all if it has no room."""
+    step, size = ceil(max(labels.shape) / SEARCH_SIDE), max(TYPE_SIZE, min(labels.shape) // SIDE_IN_TYPE)
+    small = labels[::step, ::step]
+    runs = find_runs(small)
+    largest = np.argsort(-runs.pixels, kind="stable")[:NUMBERED]
+    for label, start, stop in zip(runs.label[largest], *(corner[largest, 1:] for corner in runs.boxes), strict=True):
+        letters = _lettering(str(label), size)
+        room = [-(-side // step) + (step > 1) for side in letters.shape[:2]]
+        spots = _room_for(small[start[0] : stop[0], start[1] : stop[1]] == label, *room)
+        if len(spots):
+            top, left = (spots[((spots - spots.mean(axis=0)) ** 2).sum(axis=1).argmin()] + start) * step
+            _stamp(picture[top:, left:], letters)
+
+
+def _room_for(mask: np.ndarray, height: int, width: int) -> np.ndarray:
+    """The top left corners of the boxes that lie wholly in the mask."""
+    sums = np.zeros((mask.shape[0] + 1, mask.shape[1] + 1), np.int32)
+    mask.cumsum(axis=1, dtype=np.int32).cumsum(axis=0, out=sums[1:, 1:])
+    bands = sums[height:] - sums[:-height]
+    return np.argwhere(bands[:, width:] - bands[:, :-width] == height * width)
+
+
+def _write(panel: np.ndarray, text: str, down: float, right: float) -> None:
+    """`down` and `right` run from 0 at one edge to 1 at the other."""
+    letters, inner = _lettering(text, TYPE_SIZE + 1), panel[2:-2, 2:-2]
+    top, left = (np.maximum(np.subtract(inner.shape[:2], letters.shape[:2]), 0) * (down, right)).astype(int)
+    _stamp(inner[top:, left:], letters)
+
+
+def _stamp(picture: np.ndarray, letters: np.ndarray) -> None:
+    under = picture[: letters.shape[0], : letters.shape[1]]
+    letters = letters[: under.shape[0], : under.shape[1]]
+    under[:] = under * (1 - letters[..., 1:] / 255) + letters[..., :1]
+
+
+@lru_cache(maxsize=1024)
+def _lettering(text: str, size: int) -> np.ndarray:
+    """White text with a black rim, as its brightness and its opacity."""
+    font, rim = ImageFont.load_default(size), 1 + size // 24
+    left, top, right, bottom = map(int, font.getbbox(text, stroke_width=rim))
+    layers = [Image.new("L", (right - left, bottom - top)) for _ in range(2)]
+    for layer, rim_shade in zip(layers, (0, 255), strict=True):
+        ImageDraw.Draw(layer).text((-left, -top), text, 255, font, stroke_width=rim, stroke_fill=rim_shade)
+    brightness, opacity = map(np.asarray, layers)
+    return np.dstack([np.minimum(brightness, opacity), opacity])
 
 
 def _panel_grid(shape: tuple[int, ...], spacing: tuple[float, ...]) -> list[np.ndarray]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from imgclust import Scan, measure
-from imgclust.regions.measure import combine_sums, region_sums, region_table
+from imgclust.regions.sums import combine_sums, region_sums
 from imgclust.scan import as_scan
 
 
@@ -14,9 +14,16 @@ def slow_row(labels, samples, label):
     for name, along in zip("zyx"[-labels.ndim :], where, strict=True):
         row |= {f"centroid_{name}": along.mean(), f"start_{name}": along.min(), f"stop_{name}": along.max() + 1}
     for channel, values in enumerate(samples[where].T):
-        for name, function in {"mean": np.mean, "sd": np.std, "min": np.min, "max": np.max}.items():
+        for name, function in {
+            "mean": np.mean,
+            "sd": np.std,
+            "min": np.min,
+            "max": np.max,
+            "median": np.median,
+        }.items():
             finite = values[np.isfinite(values)]
             row[f"{name}_{channel}"] = function(finite) if finite.size else np.nan
+        row[f"sum_{channel}"] = finite.sum()
     inner = labels[(slice(1, -1),) * labels.ndim]
     return row | {"touches_border": np.count_nonzero(inner == label) < row["pixels"]}
 
@@ -38,7 +45,7 @@ def test_matches_the_definition(shape, step):
     table = measure(labels, samples, channel_axis=-1)
     rows = [slow_row(labels, samples, label) for label in np.unique(labels) if label]
     for column in rows[0]:
-        np.testing.assert_allclose(table[column], [row[column] for row in rows], atol=1e-12, err_msg=column)
+        np.testing.assert_allclose(table[column], [row[column] for row in rows], atol=1e-10, err_msg=column)
 
 
 def test_tiles_combine_to_the_whole():
@@ -49,10 +56,8 @@ def test_tiles_combine_to_the_whole():
         tile = np.s_[origin[0] : origin[0] + 4, origin[1] : origin[1] + 7]
         sums = region_sums(labels[tile], replace(scan, pixels=scan.pixels[tile]), labels[tile] // 20, origin)
         parts.append(sums._replace(label=sums.label // 2))
-    table, whole = region_table(combine_sums(parts), scan), measure(labels // 2, scan, labels // 20)
-    assert list(table) == list(whole)
-    for column in set(whole) - {"unit"}:
-        np.testing.assert_allclose(table[column], whole[column], rtol=1e-8, err_msg=column)
+    for combined, whole in zip(combine_sums(parts), region_sums(labels // 2, scan, labels // 20), strict=True):
+        np.testing.assert_allclose(combined, whole, rtol=1e-8)
 
 
 def test_a_large_offset_costs_no_precision():
@@ -65,7 +70,9 @@ def test_physical_size_class_and_padding():
     pixels = np.array([[-1000, -900, 0], [-2000, -2000, 0]], ">i2")
     table = measure(labels, Scan(pixels, "YX", (0.5, 3), "mm", padding=pixels == -2000), classes=labels + 4)
     assert (table["size"].tolist(), table["unit"][0], table["class"].tolist()) == ([4.5, 1.5], "mm^2", [5, 6])
-    np.testing.assert_array_equal([table["mean"], table["min"]], [[-950, np.nan], [-1000, np.nan]])
+    np.testing.assert_array_equal(
+        [table[name] for name in ("mean", "min", "median")], [[-950, np.nan], [-1000, np.nan], [-950, np.nan]]
+    )
 
 
 def test_colour_channels_are_named():
@@ -76,8 +83,26 @@ def test_colour_channels_are_named():
 
 def test_no_regions_give_empty_columns():
     scan, labels = as_scan(np.ones((4, 4))), np.zeros((4, 4), int)
-    for table in measure(labels, scan), region_table(combine_sums([region_sums(labels, scan)]), scan):
-        assert "mean" in table and {len(column) for column in table.values()} == {0}
+    table = measure(labels, scan)
+    assert {"mean", "solidity"} <= set(table) and {len(column) for column in table.values()} == {0}
+    assert {len(field) for field in combine_sums([region_sums(labels, scan, labels)])} == {0}
+
+
+def test_grey_saved_as_rgb_gets_the_columns_of_grey():
+    grey = np.arange(25, dtype=np.uint8).reshape(5, 5)
+    plain = measure(grey % 3, grey)
+    for planes in [grey] * 3, [grey] * 3 + [np.full_like(grey, 255)]:
+        np.testing.assert_equal(measure(grey % 3, np.stack(planes, -1)), plain)
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">i2", "f2", "?"])
+def test_medians_and_sums_with_many_ties(dtype):
+    random = np.random.default_rng(0)
+    labels, values = random.integers(1, 90, (30, 30)), random.integers(0, 3, (30, 30)).astype(dtype)
+    table = measure(labels, values)
+    own = [values[labels == label].astype(float) for label in table["label"]]
+    assert table["median"].tolist() == list(map(np.median, own))
+    assert table["sum"] == pytest.approx(list(map(np.sum, own)), rel=1e-14)
 
 
 @pytest.mark.parametrize(

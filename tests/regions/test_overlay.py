@@ -1,7 +1,9 @@
+import nibabel
 import numpy as np
 import pytest
 
 from imgclust import Scan, overlay
+from imgclust.regions.view import facing_of
 
 
 def test_background_is_clear_and_regions_are_tinted_and_outlined():
@@ -49,3 +51,43 @@ def test_a_montage_has_the_patients_front_at_the_top(towards_front, at_top):
     labels[:, :4] = 1
     picture = overlay(labels, Scan(labels, "ZYX", geometry={"affine": np.diag([1, towards_front, 1, 1])}))
     assert (np.nonzero(np.ptp(picture, axis=2))[0].mean() < len(picture) / 2) == at_top
+
+
+def body():
+    """A volume in RAS order with a region on the patient's right, towards the front."""
+    labels = np.zeros((40, 36, 30), np.uint8)
+    labels[26:38, 20:34, 4:9] = 1
+    return nibabel.Nifti1Image(labels, np.diag([1.0, 1, 1, 1]))
+
+
+def overlay_of(image):
+    labels = np.asarray(image.dataobj).T
+    return overlay(labels, Scan(0 * labels, "ZYX", image.header.get_zooms()[::-1], geometry={"affine": image.affine}))
+
+
+@pytest.mark.parametrize("stored", ["RAS", "LPS", "LAI", "PIR", "SLA"])
+def test_a_montage_has_the_patients_right_on_the_left_however_it_is_stored(stored):
+    tinted = np.ptp(overlay_of(body().as_reoriented(nibabel.orientations.axcodes2ornt(stored))), axis=2) > 0
+    assert np.array_equal(tinted, np.ptp(overlay_of(body()), axis=2) > 0)
+    ys, xs = np.nonzero(tinted[:252, :280])  # the first panel
+    assert len(ys) and ys.max() < 126 and xs.max() < 140
+
+
+@pytest.mark.parametrize(("zooms", "sides"), [((1, 1, 1), "APRL"), ((1, 5, 1), "SIRL"), ((5, 1, 1), "SIAP")])
+def test_thick_slices_are_shown_as_they_were_taken(zooms, sides):
+    assert facing_of(Scan(np.zeros((9, 9, 9)), "ZYX", geometry={"affine": np.diag([*zooms, 1])})).sides == sides
+
+
+@pytest.mark.parametrize("oriented", [True, False])
+def test_sides_are_marked_only_where_the_file_gives_them(oriented):
+    blank = np.zeros((1, 64, 64), np.uint8)
+    picture = overlay(blank, Scan(blank, "ZYX", geometry={"affine": np.eye(4), "oriented": oriented}))
+    assert picture[100:156, :20].any() == picture[100:156, -20:].any() == oriented
+
+
+def test_the_largest_regions_are_numbered_inside_themselves():
+    labels = np.zeros((60, 1000), int)
+    for label in range(1, 21):
+        labels[2 : 24 + label, 50 * label - 48 : 50 * label - 8] = label
+    white = overlay(labels, np.zeros(labels.shape, np.uint8)).min(axis=2) > 150
+    assert np.unique(labels[white]).tolist() == list(range(5, 21))

@@ -10,7 +10,6 @@ import imgclust
 from imgclust.cli.segment import main
 from imgclust.io import write_image
 from imgclust.segmentation import groups
-from imgclust.segmentation.tiled import survey
 from tests.io.makers import blobs, write_ome_zarr
 
 IMAGE = blobs((700, 640), count=150)
@@ -86,14 +85,6 @@ def test_the_command_gives_what_it_gives_in_memory(image, store, monkeypatch):
     assert outlines("big.regions.geojson") == outlines("small.regions.geojson")
     if image.ndim == 2:
         assert np.array_equal(imgclust.imread("big.overlay.png"), imgclust.imread("small.overlay.png"))
-
-
-def test_the_overlay_is_reduced(monkeypatch):
-    monkeypatch.setitem(survey.OVERLAY_SIDE, 2, 240)
-    zarr.create_array("a.zarr", data=IMAGE)
-    assert main(["a.zarr"]) == 0
-    expected = imgclust.overlay(imgclust.segment(IMAGE)[1::3, 1::3], IMAGE[1::3, 1::3])
-    assert np.array_equal(imgclust.imread("a.overlay.png"), expected)
 
 
 def test_an_empty_image_with_a_mask_and_force(tmp_path):

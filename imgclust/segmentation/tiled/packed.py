@@ -1,6 +1,8 @@
 """A label map kept as compressed blocks, so that its size follows its borders and not its area."""
 
+import math
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,6 +13,8 @@ import numpy as np
 
 from imgclust.segmentation.groups import Index, cells_in
 from imgclust.segmentation.tiled.blocks import Box
+
+TILE_PIXELS = 2_000_000
 
 
 def pack(pieces: np.ndarray) -> bytes:
@@ -45,18 +49,28 @@ class PackedLabels:
     block: tuple[int, ...]
     blocks: dict[Index, tuple[bytes, np.ndarray]]  # packed pieces, and the label of each piece
 
+    @property
+    def tile(self) -> tuple[int, ...]:
+        """The shape of a group of blocks that is worth one task."""
+        sides = list(self.block)
+        while math.prod(sides) < TILE_PIXELS and (short := [a for a, n in enumerate(self.shape) if sides[a] < n]):
+            axis = min(short, key=sides.__getitem__)
+            sides[axis] += self.block[axis]
+        return tuple(sides)
+
+    def tiles(self) -> list[Box]:
+        return [cell_box(index, self.tile, self.shape) for index in cells_in(whole(self.shape), self.tile)]
+
     def around(self, box: Box) -> "PackedLabels":
         """Only what `read(box)` needs, to send to a worker."""
         return replace(self, blocks={index: self.blocks[index] for index in cells_in(box, self.block)})
 
-    def renamed(self, names: np.ndarray) -> "PackedLabels":
-        """The map `names[labels]`."""
-        return replace(self, blocks={index: (data, names[table]) for index, (data, table) in self.blocks.items()})
-
-    def keeping(self, labels: np.ndarray) -> "PackedLabels":
-        """The map with 0 for all other labels."""
-        blocks = {index: (data, table * np.isin(table, labels)) for index, (data, table) in self.blocks.items()}
-        return replace(self, blocks=blocks)
+    def renamed(self, rename: Callable[[np.ndarray], np.ndarray]) -> "PackedLabels":
+        """The map `rename(labels)`, for a function that treats each label by itself."""
+        tables = [table for _, table in self.blocks.values()]
+        renamed = np.split(rename(np.concatenate(tables)), np.cumsum([len(table) for table in tables[:-1]], dtype=int))
+        rows = zip(self.blocks.items(), renamed, strict=True)
+        return replace(self, blocks={index: (data, table) for (index, (data, _)), table in rows})
 
     def read(self, box: Box, dtype: Any = np.int32) -> np.ndarray:
         labels = np.empty(extent(box), dtype)

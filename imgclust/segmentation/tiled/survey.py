@@ -1,77 +1,130 @@
-"""The table, overlay and outlines of an image that was segmented in tiles."""
+"""The table, pictures and outlines of a label map that is kept in tiles."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from imgclust.regions.measure import RegionSums, combine_sums, region_sums
-from imgclust.regions.overlay import SLICES, montage, overlay
+from imgclust.channels import telling_channels
+from imgclust.regions.measure import Measures, Table, join_rows, region_details
+from imgclust.regions.medians import Tally
+from imgclust.regions.runs import Runs, find_runs
+from imgclust.regions.shapes import Voxels, measure_shapes
+from imgclust.regions.sums import RegionSums, combine_sums, region_sums
+from imgclust.regions.view import Picks, Sample
 from imgclust.scan import Scan
-from imgclust.segmentation.groups import tile_grid
-from imgclust.segmentation.tiled.blocks import Box, make_grid
+from imgclust.segmentation.tiled.blocks import Box
+from imgclust.segmentation.tiled.crossings import Crossings
 from imgclust.segmentation.tiled.dask_windows import Progress, Tiler
 from imgclust.segmentation.tiled.packed import PackedLabels, extent
 
-OVERLAY_SIDE = {2: 4096, 3: 1024}  # the most rows or columns that an overlay is drawn from
+
+class _Findings(NamedTuple):
+    """What one tile holds."""
+
+    sums: RegionSums
+    telling: np.ndarray
+    details: Table  # of the regions that lie in this tile alone, with their "label"
+    crossing: Runs  # of the others
+    tallies: dict[int, list[Tally]]  # of the others, for each channel
+    samples: list[Sample]
 
 
-def survey(labels: PackedLabels, scan: Scan, progress: Progress | None = None) -> tuple[RegionSums, np.ndarray]:
-    """Every region's sums and a reduced overlay, from one more pass over the pixels."""
-    shape = scan.spatial_shape
-    step = math.ceil(max(shape[-2:]) / OVERLAY_SIDE[len(shape)])
-    shown = [np.arange(min(step // 2, size - 1), size, step) for size in shape[-2:]]
-    if len(shape) == 3:
-        shown.insert(0, np.unique(((np.arange(SLICES) + 0.5) * shape[0] / SLICES).astype(int)))
-    small_labels = np.empty([len(each) for each in shown], np.int32)
-    small_pixels = np.empty(small_labels.shape + scan.pixels.shape[len(shape) :], scan.pixels.dtype)
-
-    tiles = tile_grid(make_grid(shape, scan.spacing)).boxes()
-    places = [
-        tuple(slice(*each.searchsorted([span.start, span.stop])) for each, span in zip(shown, tile, strict=True))
-        for tile in tiles
-    ]
+def survey(
+    labels: PackedLabels, scan: Scan, wanted: list[Picks], progress: Progress | None = None
+) -> tuple[Measures, list[Sample]]:
+    """Every region's measures, and a sample for each picture that is wanted, from one more pass over the pixels."""
+    crossings, voxels = Crossings(labels), Voxels.of(scan)
     jobs = [
         (
             tile,
             partial(
-                _survey_tile, labels.around(tile), tile, [each[span] for each, span in zip(shown, place, strict=True)]
+                _survey_tile, labels.around(tile), tile, shared, voxels, [_within(picks, tile) for picks in wanted]
             ),
         )
-        for tile, place in zip(tiles, places, strict=True)
+        for tile, shared in zip(crossings.tiles, crossings.shared, strict=True)
     ]
-    sums = []
-    for result, place in zip(Tiler(scan, progress=progress).map("measuring", jobs), places, strict=True):
-        sums.append(result[0])
-        small_labels[place], small_pixels[place] = result[1:]
-    small = replace(scan, pixels=small_pixels)
-    picture = overlay(small_labels, small) if len(shape) == 2 else montage(small_labels, small, shown[0])
-    return combine_sums(sums), picture
+    samples = [_blank_sample(scan, picks) for picks in wanted]
+    sums, details, telling = [], [], np.zeros(scan.samples.shape[-1], bool)
+    tallies: dict[int, list[Tally]] = defaultdict(lambda: [Tally.of(np.zeros(0))] * len(telling))
+    for number, found in enumerate(Tiler(scan, progress=progress).map("measuring", jobs)):
+        sums.append(found.sums)
+        telling |= found.telling
+        for label, own in found.tallies.items():
+            tallies[label] = list(map(Tally.join, tallies[label], own))
+        ended = crossings.add(number, found.crossing)
+        medians = np.reshape(
+            [[each.median for each in tallies.pop(label)] for label in ended.label], (-1, len(telling))
+        )
+        details += [found.details, {"label": ended.label, "median": medians} | measure_shapes(ended, voxels)]
+        for sample, part, picks in zip(samples, found.samples, wanted, strict=True):
+            _paste(sample, part, picks, crossings.tiles[number])
+    rows = join_rows(details)
+    order = np.argsort(rows.pop("label"))
+    return Measures(combine_sums(sums), {name: column[order] for name, column in rows.items()}, telling), samples
 
 
 def _survey_tile(
-    labels: PackedLabels, tile: Box, shown: list[np.ndarray], scan: Scan
-) -> tuple[RegionSums, np.ndarray, np.ndarray]:
+    labels: PackedLabels, tile: Box, shared: np.ndarray, voxels: Voxels, wanted: list[Picks], scan: Scan
+) -> _Findings:
     values, corner = labels.read(tile), [span.start for span in tile]
-    chosen = np.ix_(*(each - start for each, start in zip(shown, corner, strict=True)))
-    return region_sums(values, scan, origin=corner), values[chosen], scan.pixels[chosen]
+    runs = find_runs(values)
+    crosses = np.isin(runs.label, shared)
+    inner, crossing = runs.only(~crosses), runs.only(crosses)
+    tallies = {}
+    for label, start, stop in zip(crossing.label.tolist(), *crossing.boxes, strict=True):
+        box = tuple(map(slice, start, stop))[-len(tile) :]
+        own = values[box] == label if scan.padding is None else (values[box] == label) & ~scan.padding[box]
+        tallies[label] = [Tally.of(channel) for channel in scan.samples[box][own].T]
+    return _Findings(
+        region_sums(values, scan, origin=corner),
+        telling_channels(scan),
+        {"label": inner.label} | region_details(inner, scan, voxels, corner),
+        crossing.moved(corner),
+        tallies,
+        [Sample.of(values, scan, picks) for picks in wanted],
+    )
 
 
-def whole_regions(labels: PackedLabels, sums: RegionSums, scan: Scan) -> Iterator[tuple[np.ndarray, list[int]]]:
+def _within(picks: Picks, tile: Box) -> Picks:
+    return [
+        pick[(pick >= span.start) & (pick < span.stop)] - span.start for pick, span in zip(picks, tile, strict=True)
+    ]
+
+
+def _blank_sample(scan: Scan, picks: Picks) -> Sample:
+    shape = tuple(map(len, picks))
+    pixels = np.empty(shape + scan.pixels.shape[len(shape) :], scan.pixels.dtype)
+    return Sample(np.empty(shape, np.int32), pixels, None if scan.padding is None else np.empty(shape, bool))
+
+
+def _paste(sample: Sample, part: Sample, picks: Picks, tile: Box) -> None:
+    place = tuple(slice(*pick.searchsorted([span.start, span.stop])) for pick, span in zip(picks, tile, strict=True))
+    for array, values in zip(sample, part, strict=True):
+        if array is not None:
+            array[place] = values
+
+
+def whole_regions(labels: PackedLabels, sums: RegionSums) -> Iterator[tuple[np.ndarray, list[int]]]:
     """Crops of the labels with their corners. Each slice of a region lies whole in one crop, and in no other."""
-    tile = tile_grid(make_grid(scan.spatial_shape, scan.spacing)).block
+    tile = labels.tile
     # Long regions go apart from the short ones that start in the same tile, to keep most crops small.
     homes = np.column_stack([sums.start // tile, (sums.stop - sums.start) // tile])
     order = np.lexsort(homes.T[::-1])
     for rows in np.split(order, np.flatnonzero(np.diff(homes[order], axis=0).any(axis=1)) + 1) if len(order) else ():
         start, stop = sums.start[rows].min(0).tolist(), sums.stop[rows].max(0).tolist()
         box = tuple(map(slice, start, stop))
-        chosen = labels.around(box).keeping(sums.label[rows])
+        chosen = labels.around(box).renamed(partial(_keeping, sums.label[rows]))
         if len(box) == 2:
             yield chosen.read(box), start
             continue
         depth = max(1, math.prod(tile) // math.prod(extent(box[1:])))
         for z in range(start[0], stop[0], depth):
             yield chosen.read((slice(z, min(z + depth, stop[0])), *box[1:])), [z, *start[1:]]
+
+
+def _keeping(kept: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return labels * np.isin(labels, kept)

@@ -1,4 +1,3 @@
-import csv
 import json
 import shutil
 
@@ -11,6 +10,7 @@ from PIL import Image
 import imgclust
 from imgclust.cli.segment import main
 from imgclust.io import write_image
+from tests.cli.segment.scenes import rows
 from tests.io.makers import PATIENT, blobs, write_dicom, write_series
 
 IMAGE = blobs((70, 90))
@@ -18,14 +18,8 @@ VOLUME = blobs((20, 40, 48), count=3)
 
 
 @pytest.fixture(autouse=True)
-def in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def an_image(in_scratch):
     write_image("a.png", IMAGE)
-
-
-def rows(path):
-    with open(path, newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def names(folder):
@@ -81,6 +75,10 @@ def test_spacing_gives_sizes(spacing):
         ["--detail", "1000"],
         ["--axes", "AB"],
         ["-o", "-"],
+        ["--min-size", "5um"],
+        ["--min-size", "9", "--max-size", "5"],
+        ["--labels", "a.png", "--detail", "2"],
+        ["--channel-files", "_D,_D"],
     ],
 )
 def test_bad_usage_is_one_line_and_status_2(options, capsys):
@@ -149,7 +147,7 @@ def test_a_batch_goes_on_past_a_bad_file_and_resumes(tmp_path, capsys):
     assert (tmp_path / "a.labels.png").stat().st_ino == before.st_ino
     assert {row["file"] for row in rows("regions.csv")} == {"a.png", "bad.png", "./=b.tif"}
     assert main([*map(str, tmp_path.glob("*.png")), "=b.tif", "--skip-existing"]) == 0
-    assert len(names(tmp_path)) == 3 * 5 + 2
+    assert len(names(tmp_path)) == 3 * 5 + 3  # with notes.txt and the batch's two tables
 
 
 def test_resuming_keeps_a_table_that_is_not_ours(tmp_path):
