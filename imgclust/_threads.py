@@ -1,9 +1,9 @@
 """Spreading kernels over the cores. Results never depend on how many there are."""
 
+import concurrent.futures
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import TypeVar
@@ -16,7 +16,7 @@ _local = threading.local()
 
 def thread_count() -> int:
     """The threads that this one may use: IMGCLUST_THREADS, or one for each core that the process has."""
-    if getattr(_local, "alone", False):
+    if getattr(_local, "alone", False) or not threading.main_thread().is_alive():  # its end closes all pools
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, int(os.environ.get("IMGCLUST_THREADS") or cores))
@@ -33,7 +33,7 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     threads = thread_count() if len(items) > 1 else 1
     futures = []
     if threads > 1:
-        with suppress(RuntimeError):  # Python closes all pools when the main thread ends, which this one may outlive
+        with suppress(RuntimeError):  # the main thread has ended since
             pool = _pool(threads, os.getpid())
             for item in items:
                 futures.append(pool.submit(function, item))
@@ -45,6 +45,6 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
 
 
 @cache
-def _pool(threads: int, pid: int) -> ThreadPoolExecutor:
+def _pool(threads: int, pid: int) -> concurrent.futures.Executor:
     # Keyed on the process, since a forked child inherits the pool without its threads.
-    return ThreadPoolExecutor(threads, initializer=work_alone)
+    return concurrent.futures.ThreadPoolExecutor(threads, initializer=work_alone)

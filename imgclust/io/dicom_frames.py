@@ -9,7 +9,8 @@ import pydicom
 from pydicom import uid
 from pydicom.dataset import Dataset
 
-_SAME_PLACE = 1e-3  # mm
+_SAME_PLACE = 0.1  # of a pixel; scanners round the positions of repeats differently
+_ROUNDING = 1e-3  # mm
 _SAME_DIRECTION = 1e-3
 _SYNTAXES = {  # by (implicit, little-endian), for files that do not name theirs
     (True, True): uid.ImplicitVRLittleEndian,
@@ -109,7 +110,7 @@ def _offset(data: Dataset, frame: int) -> float | None:
             return float(offsets[frame] - offsets[0])
     slices = _numbers(data.get("SliceVector"), frame_count(data))  # nuclear medicine, where the gap has a sign
     gap = data.get("SpacingBetweenSlices") or data.get("SliceThickness")
-    return float((slices[frame] - 1) * float(gap)) if slices is not None and gap else None
+    return float((slices[frame] - slices.min()) * float(gap)) if slices is not None and gap else None
 
 
 def _pixel_size(data: Dataset, frame: int) -> np.ndarray | None:
@@ -163,12 +164,13 @@ def parallel(a: Plane, b: Plane) -> bool:
     return bool(np.abs(a.directions - b.directions).max() < _SAME_DIRECTION)
 
 
-def places_of(planes: Iterable[Plane]) -> np.ndarray:
+def places_of(planes: list[Plane]) -> np.ndarray:
     """Each plane's rank among the distinct heights, from 0."""
     heights = np.array([plane.height for plane in planes])
     order = np.argsort(heights)
+    near = _ROUNDING if planes[0].spacing is None else _SAME_PLACE * planes[0].spacing.min()
     places = np.zeros(len(heights), int)
-    places[order[1:]] = np.cumsum(np.diff(heights[order]) > _SAME_PLACE)
+    places[order[1:]] = np.cumsum(np.diff(heights[order]) > near)
     return places
 
 

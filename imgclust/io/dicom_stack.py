@@ -44,7 +44,7 @@ def stack_frames(files: list[Dataset], insist: bool) -> Stack:
     first, letter = frames[0], frame_letter(files[0])
     if not all(parallel(first.plane, frame.plane) for frame in frames):
         return Stack(frames, (len(frames),), "R", False)
-    places = places_of(frame.plane for frame in frames)
+    places = places_of([frame.plane for frame in frames])
     enhanced = "PerFrameFunctionalGroupsSequence" in first.data  # other files give one position for all frames
     if any(frame.plane.position is None for frame in frames) or not (places.any() or enhanced):
         return Stack(frames, (len(frames),), letter, False)
@@ -114,7 +114,7 @@ def placement(stack: Stack) -> tuple[tuple[float, float, float], dict[str, Any]]
     affine = np.eye(4)  # takes (column, row, slice) to the patient
     affine[:3] = np.column_stack([row * (across or 1), column * (down or 1), advance, origin])
     geometry = {
-        "affine": _LPS_TO_RAS @ affine,
+        "affine": None if first.spacing is None and first.position is None else _LPS_TO_RAS @ affine,
         "oriented": first.directions is not None,
         "frames": [(Path(str(frame.data.filename)), frame.number) for frame in slices],
     }

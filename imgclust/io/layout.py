@@ -95,6 +95,8 @@ def arrange(pixels: Any, letters: str, steps: dict[str, float] | None = None, **
         if "C" in axes:  # pure red has two zeros, but a measurement with one band missing is of no use
             in_colour = pixels.dtype == np.uint8
             facts["padding"] = facts["padding"].all(axis=-1) if in_colour else facts["padding"].any(axis=-1)
+        if isinstance(pixels, np.ndarray) and not facts["padding"].any():
+            facts["padding"] = None
     if "C" not in axes:
         facts |= {"rgb": False, "alpha": False}
     if "C" not in axes or len(facts.get("channel_names") or ()) != pixels.shape[-1]:
@@ -117,7 +119,7 @@ def refuse_animation(frames: int) -> None:
 
 def _calibrated(scan: Scan, steps: dict[str, float], unit: str | None) -> Scan:
     known = {axis: float(step) for axis, step in steps.items() if 0 < step < math.inf}
-    if not {"Y", "X"} <= set(known):
+    if not {"Y", "X"} <= set(known) or (unit is None and set(known.values()) == {1}):
         return scan
     if "Z" in scan.axes and "Z" not in known:  # any volume in this unit would be made up
         return replace(scan, geometry=scan.geometry | {"plane_steps": (known["Y"], known["X"]), "plane_unit": unit})

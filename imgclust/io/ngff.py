@@ -53,7 +53,7 @@ def read(path: Path, request: Request) -> Scan:
     return arrange(
         pixels,
         letters,
-        steps if unit or set(steps.values()) != {1} else None,
+        steps,
         unit=unit,
         channel_names=tuple(str(each["label"]) for each in shown if each.get("label")),
         rgb=channels == 3 and array.dtype == np.uint8 and tints in ([], _RGB),

@@ -138,7 +138,7 @@ def _stack_key(data: Dataset, one: _Slice) -> tuple[Any, ...]:
 
 def _without_copies(stack: list[_Slice]) -> list[_Slice]:
     """A file that was exported twice counts once."""
-    places = places_of(one.plane for one in stack)
+    places = places_of([one.plane for one in stack])
     if places.max() in (0, len(stack) - 1):
         return stack
     twins = defaultdict(list)
@@ -158,7 +158,7 @@ def _digest(path: Path) -> bytes:
 
 def _volumes(stack: list[_Slice], tags: tuple[str, ...]) -> list[list[_Slice]]:
     """Parallel slices, split so that each volume visits a position once, as far as the tags allow."""
-    place = dict(zip((one.path for one in stack), places_of(one.plane for one in stack).tolist(), strict=True))
+    place = dict(zip((one.path for one in stack), places_of([one.plane for one in stack]).tolist(), strict=True))
 
     def visited(part: list[_Slice]) -> set[int]:
         return {place[one.path] for one in part}
@@ -167,7 +167,7 @@ def _volumes(stack: list[_Slice], tags: tuple[str, ...]) -> list[list[_Slice]]:
     if count == 1:
         return [[one] for one in stack]
     if count == len(stack):
-        return _overlapping(stack)
+        return _overlapping(stack, tags)
     for index, tag in enumerate(tags):
         parts = _by_tag(stack, tag)
         if sum(len(visited(part)) for part in parts) == count:
@@ -188,13 +188,17 @@ def _volumes(stack: list[_Slice], tags: tuple[str, ...]) -> list[list[_Slice]]:
     return [stack]
 
 
-def _overlapping(stack: list[_Slice]) -> list[list[_Slice]]:
+def _overlapping(stack: list[_Slice], tags: tuple[str, ...]) -> list[list[_Slice]]:
     """Acquisitions whose ranges overlap come apart, unless they interleave to make one even grid."""
-    parts = _by_tag(stack, "AcquisitionNumber")
-    if min(map(len, parts)) == 1 or evenly_spaced(np.sort([one.plane.height for one in stack])):
+    if evenly_spaced(np.sort([one.plane.height for one in stack])):
         return [stack]
-    ranges = sorted((min(heights), max(heights)) for heights in ([one.plane.height for one in part] for part in parts))
-    return parts if any(later[0] < earlier[1] for earlier, later in pairwise(ranges)) else [stack]
+    for index, tag in enumerate(tags):
+        parts = _by_tag(stack, tag)
+        ranges = sorted((min(each), max(each)) for each in ([one.plane.height for one in part] for part in parts))
+        # Many small parts are the slices that were taken at one moment, and no volumes.
+        if min(map(len, parts)) >= len(parts) and any(later[0] < earlier[1] for earlier, later in pairwise(ranges)):
+            return [volume for part in parts for volume in _volumes(part, tags[index + 1 :])]
+    return [stack]
 
 
 def _by_tag(stack: list[_Slice], tag: str) -> list[list[_Slice]]:

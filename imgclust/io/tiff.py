@@ -9,6 +9,7 @@ import numpy as np
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from imgclust._extras import has_dask_extra, need_dask_extra
+from imgclust._threads import thread_count
 from imgclust.io import tiff_metadata
 from imgclust.io.layout import Request, arrange, rescale, upright
 from imgclust.io.tiff_pages import JPEG, check_jpeg_ends, check_whole, main_series, open_tiff
@@ -33,7 +34,7 @@ def read(path: Path, request: Request) -> Scan:
         else:
             request.check_size(size)
             check_jpeg_ends(file, series)
-            pixels = series.asarray()
+            pixels = series.asarray(maxworkers=1 if thread_count() == 1 else None)
         steps, unit = tiff_metadata.pixel_size(file, page, "Z" in series.axes)
         orientation = int(page.tags.valueof("Orientation", 1))
         scan = arrange(

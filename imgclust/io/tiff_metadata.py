@@ -42,7 +42,7 @@ def _imagej_size(imagej: dict[str, Any], steps: dict[str, float], has_slices: bo
     steps = {"X": 1.0, "Y": 1.0} | steps
     if not ours and (unit == "inch" or is_screen_size(steps["X"], unit)):  # ImageJ took over a print resolution
         return {}, None
-    if has_slices or "spacing" in imagej:  # ImageJ leaves out a gap of 1
+    if "spacing" in imagej or (has_slices and not ours):  # ImageJ leaves out a gap of 1
         steps["Z"] = abs(float(imagej.get("spacing", 1)))
     units = {axis: unit_name(imagej.get(f"{axis.lower()}unit", unit)) for axis in steps}
     return in_one_unit({axis: (steps[axis], units[axis]) for axis in steps})

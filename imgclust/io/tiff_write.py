@@ -10,6 +10,7 @@ import numpy as np
 import tifffile
 from tifffile import RESUNIT
 
+from imgclust._threads import thread_count
 from imgclust.io.layout import upright
 from imgclust.io.tiff_metadata import SOFTWARE
 from imgclust.io.units import MM_PER_UNIT, in_handy_unit
@@ -61,6 +62,7 @@ def write(file: Path | BinaryIO, scan: Scan, label_colours: bool = False) -> Non
         software=SOFTWARE,
         description=tifffile.imagej_description(shape, axes, **imagej) if imagej or "Z" in axes else None,
         metadata=None,
+        maxworkers=1 if thread_count() == 1 else None,
     )
 
 

@@ -77,6 +77,13 @@ def test_overlapping_acquisitions_come_apart(tmp_path, start):
     assert_images(tmp_path, VOLUME, VOLUME + 1)
 
 
+@pytest.mark.parametrize("shift", [0.01, 0.4])
+def test_repeats_that_lie_a_little_apart_are_no_uneven_volume(tmp_path, shift):
+    write_series(tmp_path, VOLUME, prefix="a", EchoTime=10)
+    write_series(tmp_path, VOLUME + 1, prefix="b", heights=shift + 2.5 * np.arange(6), EchoTime=80)
+    assert_images(tmp_path, VOLUME, VOLUME + 1)
+
+
 @pytest.mark.parametrize("acquisition", [lambda z: z % 2, lambda z: z // 3, lambda z: z])
 def test_acquisitions_that_fill_one_grid_stay_together(tmp_path, acquisition):
     assert np.array_equal(imread(write_series(tmp_path, VOLUME, AcquisitionNumber=acquisition)), VOLUME)

@@ -4,7 +4,8 @@ import SimpleITK
 import tifffile
 from PIL import Image
 
-from imgclust import imread, read_scan
+from imgclust import Scan, imread, read_scan
+from imgclust.io import write_image
 from imgclust.io.labels import as_stored, write_labels
 from imgclust.scan import as_scan
 
@@ -221,7 +222,9 @@ def test_a_stack_with_no_slice_gap_has_no_volume_until_one_is_given(tmp_path):
     assert (scan.spacing, scan.unit) == (None, None)
     assert as_scan(scan, spacing=(2, 0.25, 0.25)).unit == "um"
     write_labels(out := tmp_path / "out.tif", scan.pixels, scan)
-    assert read_scan(out).spacing[1:] == (0.25, 0.25)
+    assert read_scan(out).spacing is None
+    with tifffile.TiffFile(out) as file:
+        assert (file.pages.first.resolution, file.imagej_metadata["unit"]) == ((4, 4), "um")
 
 
 @pytest.mark.parametrize(("slope", "intercept"), [(1, -32768), (1, -33792), (0.5, 3)])
@@ -302,3 +305,13 @@ def test_a_file_whose_writer_was_stopped_is_not_read_as_zeros(tmp_path, layout):
                 tag.overwrite([0] * tag.count)
     with pytest.raises(ValueError, match="cut off"):
         imread(path)
+
+
+@pytest.mark.parametrize("spacing", [None, (2, 0.5, 0.25)])
+@pytest.mark.parametrize(("channels", "rgb"), [(2, False), (3, False), (3, True), (5, False)])
+def test_a_volume_with_channels_comes_back(tmp_path, spacing, channels, rgb):
+    scan = Scan(noise(6, 7, 8, channels), "ZYXC", spacing, spacing and "um", rgb=rgb)
+    write_image(path := tmp_path / "a.tif", scan)
+    back = read_scan(path)
+    assert np.array_equal(back.pixels, scan.pixels)
+    assert (back.axes, back.spacing, back.rgb) == ("ZYXC", spacing, rgb)
