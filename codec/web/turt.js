@@ -17,6 +17,17 @@ function grown(array, length) {
 	return grown;
 }
 
+const CRC = ints(256, (crc) => {
+	for (let i = 0; i < 8; i++) crc = (crc >>> 1) ^ imul(crc & 1, 0xedb88320);
+	return crc;
+});
+
+export function crc32(bytes, crc = 0) {
+	crc = ~crc;
+	for (let i = 0; i < bytes.length; i++) crc = (crc >>> 8) ^ CRC[(crc ^ bytes[i]) & 255];
+	return ~crc;
+}
+
 // The running stream's memory: constant arrays are faster.
 const LINEAR = 144, USES = LINEAR + 768, CLASSES = USES + 48, HISTORY = CLASSES + 3 * 6561;
 const AGREED = HISTORY + 3 * 4096, BIAS = AGREED + 588, SEEN = BIAS + 6, TAPS = SEEN + 576;
@@ -353,6 +364,13 @@ class Band {
 	}
 }
 
+async function inflate(bytes) {
+	if (!bytes) return;
+	const reader = new Response(bytes).body.pipeThrough(new DecompressionStream("deflate-raw")).getReader(), parts = [];
+	for (let size = 0, part; (part = (await reader.read()).value); parts.push(part)) need((size += part.length) <= 2 ** 24);
+	return new Uint8Array(await new Blob(parts).arrayBuffer());
+}
+
 export class Stage {
 	constructor(decoder, colors, nbytes) {
 		Object.assign(this, { decoder, colors, nbytes });
@@ -372,25 +390,29 @@ export class Stage {
 	}
 
 	get rgba() {
-		return new Uint8ClampedArray(this.decoder.paint(this.screen()).buffer);
-	}
-
-	screen(inverted) {
-		const { header: { channels, peak }, tree: { color } } = this.decoder;
+		const { header, header: { channels, peak, offset }, tree: { color } } = this.decoder;
 		let low = peak, high = 0;
 		for (let n = 1; n < 2 * this.colors; n++) {
 			low = min(low, color[4 * n]);
 			high = max(high, color[4 * n]);
 		}
 		if (peak === 255 || channels > 2 || low === high) [low, high] = [0, peak];
-		if (inverted) [low, high] = [high, low];
-		const rgba = new Uint8ClampedArray(4), value = new Int32Array(rgba.buffer);
-		return this.table((n) => {
-			for (let c = 0; c < 3; c++) rgba[c] = (255 * (color[4 * n + (channels > 2 ? c : 0)] - low)) / (high - low);
-			rgba[3] = channels & 1 ? 255 : (255 * color[4 * n + channels - 1]) / peak;
-			return value[0];
-		});
+		const levels = levelsOf(header, { values: [low - offset, high - offset], levels: [0, 255] });
+		return new Uint8ClampedArray(this.decoder.paint(this.screen(levels)).buffer);
 	}
+
+	screen(levels) {
+		const { header, tree } = this.decoder;
+		return this.table((n) => rgbaAt(header, levels, tree.color, 4 * n));
+	}
+}
+
+// The stored samples at `at` as one number, with red in the low byte and alpha in the high.
+export function rgbaAt({ channels, peak, offset }, levels, samples, at) {
+	const red = levels[samples[at]];
+	const rgb = channels > 2 ? red | (levels[samples[at + 1]] << 8) | (levels[samples[at + 2]] << 16) : 0x10101 * red;
+	const alpha = channels & 1 ? 255 : Math.round((255 * max(samples[at + channels - 1] - offset, 0)) / (peak - offset));
+	return rgb | (alpha << 24);
 }
 
 export class Decoder {
@@ -399,7 +421,7 @@ export class Decoder {
 	#length = 0;
 	#at = 0;
 	#checked = 0;
-	#crc = -1;
+	#crc = 0;
 	#error;
 	#metadata;
 	#parser;
@@ -433,10 +455,13 @@ export class Decoder {
 	}
 
 	async metadata() {
-		if (!this.#metadata) return {};
-		const { value } = await new Response(this.#metadata).body
-			.pipeThrough(new DecompressionStream("deflate-raw")).getReader().read();
-		return JSON.parse(new TextDecoder().decode(value).split("\n")[0]);
+		const body = await inflate(this.#metadata);
+		return body ? JSON.parse(new TextDecoder().decode(body.subarray(0, body.indexOf(10)))) : {};
+	}
+
+	async profile() {
+		const body = await inflate(this.#metadata), profile = body?.subarray(body.indexOf(10) + 1);
+		return profile?.length ? profile : null;
 	}
 
 	rowStart(y) {
@@ -467,14 +492,11 @@ export class Decoder {
 
 	*#check() {
 		const bytes = this.#bytes.subarray(this.#checked, this.#at), check = yield* this.#take(bytes.length < 256 ? 2 : 4);
-		let crc = this.#crc;
-		for (let n = 0; n < bytes.length; n++) {
-			crc ^= bytes[n];
-			for (let i = 0; i < 8; i++) crc = (crc >>> 1) ^ imul(crc & 1, 0xedb88320);
-			if (n % STEP === 0) yield 0;
+		for (let n = 0; n < bytes.length; n += 64 * STEP) {
+			this.#crc = crc32(bytes.subarray(n, n + 64 * STEP), this.#crc);
+			yield 0;
 		}
-		this.#crc = crc;
-		need(check.every((byte, i) => byte === ((~crc >> (8 * i)) & 255)), "a checksum is wrong");
+		need(check.every((byte, i) => byte === ((this.#crc >> (8 * i)) & 255)), "a checksum is wrong");
 		this.#checked = this.#at;
 	}
 
@@ -551,57 +573,232 @@ export async function breathe() {
 	due = performance.now() + 8;
 }
 
+// Showing a stage
+
+const TAIL = [16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6].map((n) => 2 ** -n);
+const QUANTILES = [0, ...TAIL, ...Array.from({ length: 31 }, (_, i) => (i + 1) / 32), ...TAIL.map((q) => 1 - q).reverse(), 1];
+
+// The curve for a deep grey scan, from some of its rows end to end. It is that of imgclust.display.
+function displayWindow(line) {
+	const sorted = line.toSorted(), steps = line.map((value, i) => i && abs(value - line[i - 1])).filter(Boolean).sort();
+	let low = Infinity, high = -Infinity;
+	for (let i = 1; i < line.length; i++) {
+		low = min(low, max(line[i - 1], line[i]));
+		high = max(high, min(line[i - 1], line[i]));
+	}
+	if (!(low < high)) [low, high] = [sorted[0], sorted.at(-1)];
+	if (low === high) return { values: [low - abs(low) - 1, high + abs(high) + 1], levels: [0, 255] };
+	const noise = (steps[(steps.length - 1) >> 1] + steps[steps.length >> 1]) / 2;
+	const values = QUANTILES.map((q) => min(max(sorted[floor(q * (line.length - 1))], low), high));
+	const rises = [0], rests = [0], levels = [];
+	for (let i = 1; i < values.length; i++) {
+		const mass = QUANTILES[i] - QUANTILES[i - 1], width = values[i] - values[i - 1];
+		rises[i] = rises[i - 1] + min(255 * 0.75 * mass, (10 * width) / noise);
+		rests[i] = rests[i - 1] + Math.cbrt(mass * width * width);
+	}
+	rises.forEach((rise, i) => levels.push(rise + ((255 - rises.at(-1)) * rests[i]) / rests.at(-1)));
+	return { values, levels };
+}
+
+// The 8-bit level of each stored sample, under a rising curve of true values.
+export function levelsOf({ peak, offset }, { values, levels }, inverted) {
+	let i = 1;
+	return new Uint8ClampedArray(peak + 1).map((_, sample) => {
+		const value = min(max(sample - offset, values[0]), values.at(-1));
+		while (values[i] < value) i++;
+		const share = (value - values[i - 1]) / (values[i] - values[i - 1]) || 0;
+		const level = Math.round(levels[i - 1] + share * (levels[i] - levels[i - 1]));
+		return inverted ? 255 - level : level;
+	});
+}
+
+const bigEndian = (n) => Uint8Array.of(n >> 24, n >> 16, n >> 8, n);
+
+// A zlib stream that compresses nothing.
+function stored(bytes) {
+	const parts = [Uint8Array.of(120, 1)];
+	let a = 1, b = 0;
+	for (let at = 0; at < bytes.length; a %= 65521, b %= 65521) {
+		const part = bytes.subarray(at, (at += 2048)), n = part.length;
+		parts.push(Uint8Array.of(at >= bytes.length, n, n >> 8, ~n, ~n >> 8), part);
+		for (let i = 0; i < n; i++) b += a += part[i];
+	}
+	return [...parts, bigEndian((b << 16) | a)];
+}
+
+// RGBA pixels as a PNG with a stream's own channels and profile. `deflate` gives a list of byte arrays.
+export async function png(pixels, width, channels, profile, deflate = stored) {
+	const height = pixels.length / width, rows = new Uint8Array(height * (1 + width * channels));
+	for (let p = 0, i = 1; p < pixels.length; i++) {
+		for (const end = p + width; p < end; p++) {
+			for (let c = 0; c < channels; c++) rows[i++] = pixels[p] >> (channels === 2 ? 24 * c : 8 * c);
+		}
+	}
+	const text = (string) => new TextEncoder().encode(string);
+	const chunk = (name, parts) => [
+		bigEndian(parts.reduce((size, part) => size + part.length, 0)), name, ...parts,
+		bigEndian(parts.reduce((crc, part) => crc32(part, crc), crc32(text(name)))),
+	];
+	const file = new Blob([
+		Uint8Array.of(137), "PNG\r\n\x1a\n",
+		...chunk("IHDR", [bigEndian(width), bigEndian(height), Uint8Array.of(8, [0, 4, 2, 6][channels - 1], 0, 0, 0)]),
+		...(profile ? chunk("iCCP", [text("ICC\0\0"), ...(await deflate(profile))]) : []),
+		...chunk("IDAT", await deflate(rows)), ...chunk("IEND", []),
+	]);
+	return new Blob([await file.arrayBuffer()], { type: "image/png" }); // Firefox cannot decode one of many parts
+}
+
+// Browsers apply a colour profile only to an image file, so pixels that have one go by way of a PNG.
+export async function putPixels(context, pixels, width, top, channels, profile) {
+	if (!profile) return context.putImageData(new ImageData(new Uint8ClampedArray(pixels.buffer), width), 0, top);
+	const bitmap = await createImageBitmap(await png(pixels, width, channels, profile));
+	context.clearRect(0, top, width, bitmap.height);
+	context.drawImage(bitmap, 0, top);
+	bitmap.close();
+}
+
+// How the element shows a stage: deep grey through its display curve, and the rest as it is.
+function screenLevels(stage, inverted, profile) {
+	const { width, height, channels, peak, offset } = stage.decoder.header;
+	let curve = { values: [0, peak - offset], levels: [0, 255] };
+	if (peak > 255 && channels < 3 && !profile) {
+		const count = min(height, floor(2 ** 17 / width) + 1), line = new Int32Array(count * width);
+		const table = stage.table((n) => stage.decoder.tree.color[4 * n] - offset);
+		for (let i = 0; i < count; i++) line.set(stage.decoder.paint(table, floor(((i + 0.5) * height) / count), 1), i * width);
+		curve = displayWindow(line);
+	}
+	return levelsOf(stage.decoder.header, curve, inverted);
+}
+
+// <turt-image>
+
+const STYLE = `:host{display:inline-block;overflow:clip;overflow-clip-margin:content-box}:host([hidden]){display:none}
+canvas:not([hidden]){display:block;width:100%;height:100%;object-fit:inherit;object-position:inherit}`;
+const REFLECTED = ["src", "alt", "loading", "width", "height"];
+
 class TurtImage extends (globalThis.HTMLElement ?? Object) {
-	static observedAttributes = ["src", "alt"];
-	#canvas;
+	static observedAttributes = [...REFLECTED, "max-pixels"];
+	#canvas = Object.assign(document.createElement("canvas"), { width: 0, height: 0 });
+	#fallback = document.createElement("span");
+	#sheet = new CSSStyleSheet(); // unlike a <style>, no content policy forbids it
+	#watcher = new IntersectionObserver((seen) => seen.some((entry) => entry.isIntersecting) && this.#near(), {
+		rootMargin: "600px",
+		scrollMargin: "600px",
+	});
+	#near;
 	#request;
+	#complete = true;
+	#failed = false;
+
+	static {
+		for (const name of REFLECTED) {
+			const size = { width: "clientWidth", height: "clientHeight" }[name];
+			Object.defineProperty(this.prototype, name, {
+				get() {
+					const value = this.getAttribute(name) ?? "";
+					return size ? this[size] || parseInt(value) || this.#canvas[name] : value;
+				},
+				set(value) {
+					this.setAttribute(name, value);
+				},
+			});
+		}
+	}
 
 	constructor() {
 		super();
 		const root = this.attachShadow({ mode: "open" });
-		root.innerHTML = "<canvas></canvas><style>:host(:not([hidden])){display:inline-block}canvas{display:block;width:100%}";
-		this.#canvas = root.firstChild;
+		root.append(this.#canvas, this.#fallback);
+		root.adoptedStyleSheets = [this.#sheet];
+		this.#layOut();
 	}
 
-	get src() {
-		return this.getAttribute("src");
+	get complete() {
+		return this.#complete;
 	}
 
-	set src(value) {
-		this.setAttribute("src", value);
+	get naturalWidth() {
+		return this.#canvas.width;
 	}
 
-	attributeChangedCallback(name, _, value) {
-		if (name === "alt") return Object.assign(this.#canvas, { role: value ? "img" : null, ariaLabel: value });
+	get naturalHeight() {
+		return this.#canvas.height;
+	}
+
+	attributeChangedCallback(name) {
+		if (name === "src" || (name === "max-pixels" && !this.naturalWidth)) this.#restart();
+		if (name === "loading" && this.loading !== "lazy") this.#near?.();
+		this.#layOut();
+	}
+
+	connectedCallback() {
+		for (const name of REFLECTED.filter((name) => Object.hasOwn(this, name))) { // set before this module ran
+			const value = this[name];
+			delete this[name];
+			this[name] = value;
+		}
+		if (!this.#complete && this.#request.signal.aborted) this.#restart();
+	}
+
+	disconnectedCallback() {
+		queueMicrotask(() => this.isConnected || this.#request?.abort()); // unless it was only moved
+	}
+
+	// The rules that make a box behave as a picture does. The page's own rules outrank them.
+	#layOut() {
+		const [width, height] = ["width", "height"].map((name) => this.getAttribute(name)?.match(/^\s*([\d.]+)(%?)/));
+		const length = (name, size) => (size ? `${name}:${size[1]}${size[2] || "px"};` : "");
+		let rules = length("width", width) + length("height", height);
+		if (this.naturalWidth) rules += `aspect-ratio:auto ${this.naturalWidth}/${this.naturalHeight}`;
+		else if (width && height && !width[2] && !height[2]) rules += `aspect-ratio:auto ${width[1]}/${height[1]}`;
+		this.#sheet.replaceSync(`:host{width:max-content;${rules}}${STYLE}`);
+		Object.assign(this.#canvas, { hidden: this.#failed, role: this.alt ? "img" : null, ariaLabel: this.alt || null });
+		this.#fallback.replaceChildren(!this.#failed ? "" : this.firstElementChild ? document.createElement("slot") : this.alt);
+	}
+
+	async #restart() {
 		this.#request?.abort();
-		this.#request = new AbortController();
+		const request = (this.#request = new AbortController());
 		this.#canvas.width = this.#canvas.height = 0;
-		if (value) this.#load(value, this.#request);
+		this.#complete = !this.src;
+		this.#failed = false;
+		await 0; // the script that set `src` may go on to set other attributes
+		if (this.#complete || request.signal.aborted) return;
+		if (this.loading === "lazy") {
+			this.#watcher.observe(this);
+			await new Promise((near) => request.signal.addEventListener("abort", (this.#near = near)));
+			this.#watcher.disconnect();
+		}
+		if (!request.signal.aborted) await this.#load(request.signal);
+		request.abort();
 	}
 
-	async #load(src, request) {
-		const { signal } = request, decoder = new Decoder({ maxPixels: +this.getAttribute("max-pixels") });
-		let due = 0, stage, metadata, error;
+	async #load(signal) {
+		const decoder = new Decoder({ maxPixels: +this.getAttribute("max-pixels") });
+		let due = 0, stage, inverted, profile, error;
 		const emit = (name) => signal.aborted || this.dispatchEvent(new CustomEvent(name, { detail: { stage, error } }));
 		const paint = async () => {
 			if (stage === decoder.stage || signal.aborted) return;
-			const { width, height } = decoder.header, rows = floor((16 * STEP) / width) + 1, start = performance.now();
-			if (!stage) Object.assign(this.#canvas, { width, height });
+			const { width, height, channels } = decoder.header, rows = floor((16 * STEP) / width) + 1, start = performance.now();
+			if (!stage) {
+				Object.assign(this.#canvas, { width, height });
+				this.#layOut();
+			}
 			stage = decoder.stage;
-			for (let y = 0, table = stage.screen(metadata?.inverted); y < height && !signal.aborted; y += rows) {
-				const rgba = new Uint8ClampedArray(decoder.paint(table, y, min(rows, height - y)).buffer);
-				this.#canvas.getContext("2d").putImageData(new ImageData(rgba, width), 0, y);
+			const table = stage.screen(screenLevels(stage, inverted, profile)), context = this.#canvas.getContext("2d");
+			for (let y = 0; y < height && !signal.aborted; y += rows) {
+				await putPixels(context, decoder.paint(table, y, min(rows, height - y)), width, y, channels, profile);
 				await breathe();
 			}
 			due = performance.now() + 4 * (performance.now() - start);
 			emit("stage");
 		};
 		try {
-			const response = await fetch(src, { signal });
+			const response = await fetch(this.src, { signal });
 			if (!response.ok) throw new Error(`HTTP ${response.status}`);
 			for (let reader = response.body.getReader(), bytes; (bytes = (await reader.read()).value); await paint()) {
 				for (const step of decoder.steps(bytes)) {
-					if (step.colors === 2) metadata = await decoder.metadata();
+					if (step.colors === 2) [{ inverted }, profile] = [await decoder.metadata(), await decoder.profile()];
 					if (!step && performance.now() > due) await paint();
 					await breathe();
 					if (signal.aborted) return;
@@ -612,8 +809,11 @@ class TurtImage extends (globalThis.HTMLElement ?? Object) {
 			error = cause;
 		}
 		await paint();
+		if (signal.aborted) return;
+		this.#complete = true;
+		this.#failed = !stage;
+		this.#layOut();
 		emit(error ? "error" : "load");
-		request.abort();
 	}
 }
 

@@ -1,11 +1,11 @@
-"""<turt-image> in Chromium, against a loopback server that sends bytes only when the test says so."""
+"""<turt-image> in a browser, against a loopback server that sends bytes only when the test says so."""
 
 import io
 import threading
-from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from queue import Queue
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +13,9 @@ from PIL import Image
 
 import codec
 from imgclust import Scan
+from imgclust.display import display_window
 from tests.codec.pictures import blobs
+from tests.codec.web.profiles import GREY_PROFILE, RGB_PROFILE
 
 PAGE = b"""<!doctype html><body style="margin:0;font-size:0">
 <turt-image src="slow.turt" alt="Waves"></turt-image>
@@ -25,36 +27,63 @@ PAGE = b"""<!doctype html><body style="margin:0;font-size:0">
 <script type="module" src="turt.js"></script>"""
 MODULE = (Path(codec.__file__).parent / "web" / "turt.js").read_bytes()
 OTHER = blobs(5, (30, 20), 1)
+KINDS = {"": "text/html", ".js": "text/javascript"}
 
 
 @pytest.fixture
-def send(page):
-    """Opens the page. Each call then sends the next bytes of its stream, and None ends the download."""
-    pieces = Queue()
-    files = {"/": ("text/html", PAGE), "/turt.js": ("text/javascript", MODULE)}
-    files["/other.turt"] = ("application/octet-stream", codec.encode(OTHER))
+def site():
+    """Serves `files`, and slow.turt as its `pieces` come, up to a None. It lists what was `asked` for."""
+    files = {"/": PAGE, "/turt.js": MODULE, "/other.turt": codec.encode(OTHER), "/other.png": png(OTHER)}
+    site = SimpleNamespace(files=files, pieces=Queue(), asked=[], dropped=threading.Event())
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            if self.path not in (*files, "/slow.turt"):
+            site.asked.append(path := self.path.partition("?")[0])
+            if path not in (*files, "/slow.turt"):
                 return self.send_error(404)
-            kind, whole = files.get(self.path, ("application/octet-stream", None))
             self.send_response(200)
-            self.send_header("Content-Type", kind)
+            self.send_header("Content-Type", KINDS.get(Path(path).suffix, "application/octet-stream"))
             self.end_headers()
-            with suppress(ConnectionError):
-                for piece in [whole] if whole else iter(pieces.get, None):
+            try:
+                for piece in [files[path]] if path in files else iter(site.pieces.get, None):
                     self.wfile.write(piece)
+            except ConnectionError:
+                site.dropped.set()
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        page.goto(f"http://127.0.0.1:{server.server_port}/")
-        yield pieces.put
-        pieces.put(None)
+        site.address = f"http://127.0.0.1:{server.server_port}/"
+        yield site
+        site.pieces.put(None)
         server.shutdown()
+
+
+@pytest.fixture
+def send(page, site):
+    """Opens the page. Each call then sends the next bytes of its stream, and None ends the download."""
+    page.goto(site.address)
+    return site.pieces.put
+
+
+@pytest.fixture
+def show(page, site):
+    """Opens a page with this body, and waits for its pictures that are not lazy."""
+
+    def show(body, head=""):
+        site.files["/"] = f'<!doctype html>{head}<script type="module" src="turt.js"></script>{body}'.encode()
+        page.goto(site.address)
+        while not page.evaluate("[...document.querySelectorAll('turt-image:not([loading])')].every((e) => e.complete)"):
+            page.wait_for_timeout(20)
+
+    return show
+
+
+def png(image, **options):
+    Image.fromarray(image).save(file := io.BytesIO(), "png", **options)
+    return file.getvalue()
 
 
 @pytest.fixture(scope="module")
@@ -111,16 +140,126 @@ def test_a_new_source_replaces_the_download(page, send, data):
     ("source", "limit", "cause"), [("missing.turt", "", "404"), ("other.turt", "599", "maxPixels")]
 )
 def test_a_refusal_fires_an_error(page, send, source, limit, cause):
-    page.evaluate("([src, limit]) => { image.setAttribute('max-pixels', limit); image.src = src }", [source, limit])
+    page.evaluate("([src, limit]) => { image.src = src; image.setAttribute('max-pixels', limit) }", [source, limit])
     name, colors, message = ending(page)
     assert (name, colors) == ("error", None) and cause in message
 
 
-def test_an_inverted_scan_shows_low_values_bright(page, send):
-    send(codec.encode(Scan(np.array([[100, 300, 1100]], np.uint16), "YX", inverted=True)))
+@pytest.mark.parametrize("inverted", [False, True])
+def test_a_deep_scan_goes_through_its_display_curve(page, send, inverted):
+    rng = np.random.default_rng(0)
+    scan = np.rint(np.choose(blobs(0, (60, 80), 1) // 64, [-1000, 25, 40, 2500]) + rng.normal(0, 3, (60, 80)))
+    send(codec.encode(Scan(scan := scan.astype(np.int16), "YX", inverted=inverted)))
     send(None)
     assert ending(page)[0] == "load"
-    assert on_screen(page, (1, 3))[0, :, 0].tolist() == [255, 204, 0]
+    expected = display_window(scan).apply(scan).astype(int)
+    assert np.abs(on_screen(page, scan.shape)[..., 0] - (255 - expected if inverted else expected)).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("channels", "profile"), [(3, RGB_PROFILE), (4, RGB_PROFILE), (1, GREY_PROFILE)], ids=["RGB", "RGBA", "grey"]
+)
+def test_a_profile_shows_as_in_an_img(page, site, show, channels, profile):
+    image = blobs(0, (30, 40), channels)
+    site.files["/a.turt"] = codec.encode(Scan(image, "YXC"[: image.ndim], profile=profile), lossless=True)
+    site.files |= {"/a.png": png(image, icc_profile=profile), "/plain.png": png(image)}
+    show('<body style="margin:0"><turt-image src="a.turt"></turt-image><img src="a.png"><img src="plain.png">')
+    ours, theirs, plain = np.split(on_screen(page, (30, 120)).astype(int), 3, axis=1)
+    rounding = 8 if channels == 4 else 2  # browsers round when they premultiply, before or after the profile
+    assert np.abs(ours - theirs).max() <= rounding and np.abs(ours - plain).max() > 20
+
+
+LAYOUTS = [  # the picture's attributes, its style, and its parent's style
+    ("", "", "width:10px"),
+    ("", "width:60px;height:60px", ""),
+    ("", "height:15px", ""),
+    ("", "max-height:15px", ""),
+    ("", "max-width:100%", "width:10px"),
+    ("", "min-width:40px", ""),
+    ("", "height:100%", "height:60px"),
+    ("", "display:block;margin:auto", ""),
+    ("", "width:50px;padding:3px;border:2px solid;box-sizing:border-box", ""),
+    ("", "", "display:flex;height:60px"),
+    ("", "width:100%", "display:grid;grid-template-columns:1fr 1fr;width:20px"),
+    ("width=40", "", ""),
+    ("height=60", "", ""),
+    ("width=50%", "", ""),
+    ("width=40 height=40", "", ""),
+    ("width=600 height=900", "max-width:100%;height:auto", ""),
+    ("hidden", "", ""),
+]
+BOTH = (("img", "other.png"), ("turt-image", "other.turt"))
+BOXES = "(all) => all.map((e) => [e.offsetLeft, e.offsetWidth, e.offsetHeight, e.parentNode.offsetHeight])"
+
+
+def test_it_is_laid_out_as_an_img(page, show):
+    box = '<div style="width:200px;{2}"><{tag} {0} style="{1}" src="{src}"></{tag}></div>'
+    show("".join(box.format(*layout, tag=tag, src=src) for layout in LAYOUTS for tag, src in BOTH))
+    ours, theirs = (dict(zip(LAYOUTS, page.locator(tag).evaluate_all(BOXES), strict=True)) for tag, _ in BOTH[::-1])
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("fit", ["cover", "contain"])
+def test_it_is_fitted_and_rounded_as_an_img(page, show, fit):
+    style = (
+        f"width:120px;height:120px;object-fit:{fit};object-position:0 0;border-radius:40px;image-rendering:pixelated"
+    )
+    show('<body style="margin:0">' + "".join(f'<{tag} style="{style}" src="{src}"></{tag}>' for tag, src in BOTH))
+    theirs, ours = np.split(on_screen(page, (120, 240)).astype(int), 2, axis=1)
+    assert (np.abs(ours - theirs) > 2).mean() < 0.02 and ours[0, 0].min() == 255 > ours[0, 50].max()
+
+
+def test_a_strict_content_policy_changes_nothing(page, show):
+    policy = """<meta http-equiv="Content-Security-Policy" content="default-src 'self'">"""
+    show('<turt-image src="other.turt" width="40"></turt-image>', policy)
+    assert page.evaluate("document.querySelector('turt-image').shadowRoot.firstChild.clientHeight") == 60
+
+
+def test_lazy_pictures_keep_their_room_and_wait(page, site, show):
+    show(
+        "".join(
+            f'<p><turt-image src="other.turt?{i}" loading="lazy" width="200" height="300"></turt-image>'
+            for i in range(40)
+        )
+    )
+    loaded = "[...document.querySelectorAll('turt-image')].map((e) => e.complete)"
+    page.wait_for_function(f"{loaded}.slice(0, 3).every(Boolean)")
+    assert site.asked.count("/other.turt") <= 6 and page.evaluate("document.body.clientHeight") > 40 * 300
+    page.evaluate("() => { scrollTo(0, 1e6); document.querySelectorAll('turt-image')[15].loading = 'eager' }")
+    page.wait_for_function(f"{loaded}[39] && {loaded}[15]")
+    assert not page.evaluate(loaded)[20]
+
+
+def test_a_removed_picture_stops_downloading_and_a_moved_one_does_not(page, site, send, data):
+    send(data[:100])
+    page.wait_for_function("events.length")
+    page.evaluate("document.body.append(image)")
+    assert page.evaluate("[image.complete, image.naturalWidth, image.naturalHeight, image.alt]") == [
+        False,
+        160,
+        120,
+        "Waves",
+    ]
+    page.evaluate("image.remove()")
+    for at in range(100, 700):
+        send(data[at : at + 1])
+        if site.dropped.wait(0.1):
+            break
+    assert site.dropped.is_set() and site.asked.count("/slow.turt") == 1
+    site.files["/slow.turt"] = data
+    page.evaluate("document.body.append(image)")
+    assert ending(page) == ["load", 24, None] and page.evaluate("image.complete")
+
+
+def test_a_missing_picture_gives_way_to_its_child_or_its_alt_text(page, show):
+    child = '<img src="other.png" id="{}"></turt-image>'
+    show(
+        '<turt-image src="no.turt" alt="<b>Waves"> </turt-image>'
+        f'<turt-image src="no.turt" alt="Hills">{child.format("shown")}<turt-image src="other.turt">{child.format("spare")}'
+    )
+    assert page.get_by_text("<b>Waves").is_visible() and not page.get_by_text("Hills").count()
+    assert page.is_visible("#shown") and not page.is_visible("#spare")
+    assert page.locator("turt-image").evaluate_all("(all) => all.map((e) => e.naturalWidth)") == [0, 0, 20]
 
 
 def test_the_page_runs_while_one_stage_decodes(page, send):
