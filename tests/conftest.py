@@ -8,16 +8,21 @@ FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 FLAGS += ["--enable-unsafe-swiftshader", "--force-color-profile=srgb"]  # WebGL with no GPU; screenshots in sRGB
 
 
+@pytest.fixture(scope="module")
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
 @pytest.fixture(scope="module", params=["chromium", "firefox-esr"])
-def browser(request):
+def browser(request, downloads):
     api = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
     if not (path := shutil.which(request.param)):
         pytest.skip(f"there is no {request.param} on PATH")
     with api.sync_playwright() as playwright:
         if request.param == "chromium":
-            browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
+            browser = playwright.chromium.launch(executable_path=path, downloads_path=downloads, args=FLAGS)
         else:  # this channel drives an unpatched Firefox, by WebDriver BiDi
-            browser = playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+            browser = playwright.firefox.launch(executable_path=path, downloads_path=downloads, channel="moz-firefox")
         yield browser
         browser.close()
 

@@ -34,6 +34,7 @@ const AGREED = HISTORY + 3 * 4096, BIAS = AGREED + 588, SEEN = BIAS + 6, TAPS = 
 const VALUE = TAPS + 144, RANGE = VALUE + 1, ERROR = VALUE + 2, X = VALUE + 3;
 const W = new Int32Array(X + 16 + 65536), TABLE = new Uint16Array(W.buffer, 4 * (X + 16));
 let piece, at;
+const position = () => piece.byteOffset + at;
 
 let odds = 2 ** 29;
 const UNLIKELY = ints(1024, () => {
@@ -153,6 +154,7 @@ class Tree {
 		depth[kept] = depth[kept + 1] = depth[parent] + 1;
 		depth[parent] = 96;
 		this.size += 2;
+		if (this.ends) this.ends[this.size >> 1] = position();
 	}
 
 	begin(kept) {
@@ -214,7 +216,7 @@ class Band {
 
 	constructor({ plane, tree, stride }, links, p) {
 		const D = [1, stride, -1, -stride], { memory } = this;
-		Object.assign(this, { plane, tree, stride, links, D, heads: ints(1, () => p) });
+		Object.assign(this, { plane, tree, stride, links, D, heads: ints(1, () => p), ends: tree.ends && [] });
 		memory.set(ints(768, (i) => (START[min(i >> 8, 1)][i & 15] << 11) >> (max(((i >> 4) & 15) - 4, 0) >> 1)), LINEAR);
 		memory.set(states((zeros, ones) => floor((320 * (ones - zeros)) / (ones + zeros + 2)) << 16), SEEN);
 		for (let n = 0; n < 144; n++) {
@@ -351,6 +353,7 @@ class Band {
 			if (this.work >= STEP) break;
 			p = this.next;
 			if (!p) {
+				if (this.ends) this.ends[1 + (kept >> 1)] = position();
 				if (kept + 2 === tree.size) return !(this.p = 0);
 				kept = this.kept += 2;
 				parent = this.parent = tree.parent[kept];
@@ -417,7 +420,8 @@ export function rgbaAt({ channels, peak, offset }, levels, samples, at) {
 
 export class Decoder {
 	finished = false;
-	#bytes = new Uint8Array(0);
+	blocks; // where each lies in `bytes`, if the stream is to be cut
+	bytes = new Uint8Array(0);
 	#length = 0;
 	#at = 0;
 	#checked = 0;
@@ -427,7 +431,7 @@ export class Decoder {
 	#parser;
 
 	constructor(options) {
-		this.#parser = this.#parse(options?.maxPixels || 256e6);
+		this.#parser = this.#parse(options?.maxPixels || 256e6, options?.cuttable);
 	}
 
 	feed(bytes) {
@@ -438,8 +442,8 @@ export class Decoder {
 	*steps(bytes) {
 		if (this.#error) throw this.#error;
 		bytes = new Uint8Array(bytes);
-		this.#bytes = grown(this.#bytes, this.#length + bytes.length);
-		this.#bytes.set(bytes, this.#length);
+		this.bytes = grown(this.bytes, this.#length + bytes.length);
+		this.bytes.set(bytes, this.#length);
 		this.#length += bytes.length;
 		try {
 			for (let step; (step = this.#parser.next().value) != null; ) yield step;
@@ -478,7 +482,7 @@ export class Decoder {
 
 	*#take(length) {
 		while (this.#at + length > this.#length) yield;
-		return this.#bytes.subarray(this.#at, (this.#at += length));
+		return this.bytes.subarray(this.#at, (this.#at += length));
 	}
 
 	*#number() {
@@ -491,16 +495,18 @@ export class Decoder {
 	}
 
 	*#check() {
-		const bytes = this.#bytes.subarray(this.#checked, this.#at), check = yield* this.#take(bytes.length < 256 ? 2 : 4);
+		const bytes = this.bytes.subarray(this.#checked, this.#at), check = yield* this.#take(bytes.length < 256 ? 2 : 4);
 		for (let n = 0; n < bytes.length; n += 64 * STEP) {
 			this.#crc = crc32(bytes.subarray(n, n + 64 * STEP), this.#crc);
 			yield 0;
 		}
 		need(check.every((byte, i) => byte === ((this.#crc >> (8 * i)) & 255)), "a checksum is wrong");
+		this.blocks?.push({ start: this.#checked, end: this.#checked + bytes.length });
 		this.#checked = this.#at;
 	}
 
-	*#parse(maxPixels) {
+	*#parse(maxPixels, cuttable) {
+		if (cuttable) this.blocks = [];
 		for (const byte of [84, 85, 82, 84]) need((yield* this.#take(1))[0] === byte, "not a .turt stream");
 		const [version] = yield* this.#take(1), numbers = [];
 		need(version === 1, `unknown version ${version}`);
@@ -511,10 +517,11 @@ export class Decoder {
 		need(flags < 128 && ~flags & 12 && max(width, height) <= 2 ** 24 && band < height
 			&& height <= 16 * (band || height) && colors && colors <= width * height);
 		need(width * height <= min(maxPixels, 2 ** 29), "over maxPixels");
-		const header = { width, height, channels, colors, band: band || height, peak, offset: (flags & 8) << 12 };
+		const header = { flags, width, height, channels, colors, band: band || height, peak, offset: (flags & 8) << 12 };
 		const tree = new Tree(), bands = [];
 		for (let i = 0; i < bytes.length; i++) tree.color[4 + floor(i / size)] += bytes[i] << (8 * (i % size));
-		Object.assign(this, { header, tree, stride: width + 2 });
+		Object.assign(this, { header, tree, bands, stride: width + 2 });
+		if (cuttable) tree.ends = [];
 		const plane = (this.plane = new Int32Array(this.rowStart(height - 1) + 3 * this.stride));
 		yield (this.stage = new Stage(this, 1, this.#at));
 
@@ -537,10 +544,12 @@ export class Decoder {
 			for (const size of sizes) pieces.push(yield* this.#take(size));
 			yield* this.#check();
 			need(count && done + count <= colors && count <= 9 * (sizes[0] + 1));
+			const first = pieces[0];
 			pieces[0] = yield* run(tree.memory, pieces[0], () => {
 				for (let i = 0; i < 1024 && tree.size < end; i++) tree.split(header);
 				return tree.size === end;
 			});
+			if (cuttable) Object.assign(this.blocks.at(-1), { done, count, starts: [first, ...pieces].map((each) => each.byteOffset) });
 			const sides = new Uint8Array(2 * count);
 			for (const band of bands) {
 				band.heads = grown(band.heads, done + count);

@@ -2,7 +2,8 @@
 import { $, clamp, clearPlot, grouped, setText, theme, watcher } from "./dom.js";
 import { litNode } from "./picture.js";
 import { onUpdate, state, update } from "./state.js";
-import { about, ancestorAt, decoder, firstChild, isLeaf, nodePixels, nodeRgba, samplesOf } from "./stream.js";
+import { about, ancestorAt, decoder, describeNode, describeSamples, firstChild, isLeaf, nodePixels } from "./stream.js";
+import { hexOf, nodeRgba } from "./tones.js";
 
 const SMALLEST_SWATCH = 4, LARGEST_SWATCH = 60;
 
@@ -34,15 +35,6 @@ function nodeAbove(leaf, depth) {
 	let node = leafNodes[clamp(Math.floor(leaf), 0, state.colors - 1)];
 	while (nodeDepth[node] > depth) node = decoder.tree.parent[node];
 	return node;
-}
-
-function hexOf(rgba) {
-	return `#${[0, 8, 16, 24].map((shift) => ((rgba >> shift) & 255).toString(16).padStart(2, "0")).join("")}`;
-}
-
-function describeColor(node) {
-	const { channels, peak } = decoder.header;
-	return channels > 2 && peak === 255 ? hexOf(nodeRgba[node]).slice(0, 1 + 2 * channels) : samplesOf(node).join(", ");
 }
 
 function drawCell(context, node, [x, y, width, height]) {
@@ -125,10 +117,24 @@ export function crossTree(direction) {
 
 // The pixel under the pointer, with its node at this stage.
 function probed() {
-	const { probe, view } = state, { width, height } = decoder.header;
+	const { probe, view } = state, { width, height, channels } = decoder.header;
 	const x = Math.floor((probe?.x - view.x) / view.scale), y = Math.floor((probe?.y - view.y) / view.scale);
 	if (!(x >= 0 && x < width && y >= 0 && y < height)) return null;
-	return { x, y, node: ancestorAt(decoder.plane[decoder.rowStart(y) + x] || 1, state.colors) };
+	const last = decoder.plane[decoder.rowStart(y) + x] || 1, node = ancestorAt(last, state.colors);
+	if (!state.comparing) return { node, text: `${x}, ${y}   ${describeNode(node)}` };
+	const original = about.exact ? describeNode(last) : describeSamples(state.original, (y * width + x) * channels);
+	const beyond = probe.x >= Math.round(state.wipe * view.width);
+	return { node, text: `${x}, ${y}   ${beyond ? `original ${original}` : `stage ${describeNode(node)}`}` };
+}
+
+function describeSplit() {
+	const kept = 2 * state.colors - 2, swatch = (node) => {
+		const element = Object.assign(document.createElement("span"), { textContent: describeNode(node) });
+		element.style.setProperty("--swatch", hexOf(nodeRgba[node]));
+		return element;
+	};
+	if (!kept) return ["It starts as ", swatch(1)];
+	return [swatch(decoder.tree.parent[kept]), " split into ", swatch(kept), " and ", swatch(kept + 1)];
 }
 
 export function startColors() {
@@ -141,13 +147,14 @@ export function startColors() {
 
 onUpdate(() => {
 	const pixel = probed(), marked = litNode() || pixel?.node || 0;
-	setText("probe", pixel ? `${pixel.x}, ${pixel.y}   ${describeColor(pixel.node)}` : "");
-	if (!plotsChanged(state.colors, marked, state.loaded, state.view.width, state.view.height)) return;
+	setText("probe", pixel?.text ?? "");
+	if (!plotsChanged(state.colors, marked, state.loaded, state.tones, state.view.width, state.view.height)) return;
+	$("split").replaceChildren(...describeSplit());
 	layOut();
 	drawTree(marked);
 	drawPalette(marked);
 	if (!marked) return setText("chosen", "Point at a colour to light its pixels.");
 	const share = state.loaded && `${grouped(nodePixels[marked])} px`;
 	const split = firstChild[marked] && `split at stage ${grouped(firstChild[marked] / 2 + 1)}`;
-	setText("chosen", [describeColor(marked), share, split].filter(Boolean).join(" \u00b7 "));
+	setText("chosen", [describeNode(marked), share, split].filter(Boolean).join(" \u00b7 "));
 });

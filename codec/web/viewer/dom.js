@@ -6,6 +6,12 @@ export const counted = (n, noun) => `${grouped(n)} ${noun}${n === 1 ? "" : "s"}`
 export const theme = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 export const nextFrame = () => new Promise(requestAnimationFrame);
 
+export function fromBase64(base64) {
+	const text = atob(base64), bytes = new Uint8Array(text.length);
+	for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+	return bytes;
+}
+
 export function setText(id, text) {
 	if ($(id).textContent !== text) $(id).textContent = text;
 }

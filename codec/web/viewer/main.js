@@ -1,10 +1,12 @@
 // The figures, the tools and the keys, and starting it all.
 import { climbTree, crossTree, startColors } from "./colors.js";
 import { curveStageAt } from "./curve.js";
-import { $, counted, grouped, setText } from "./dom.js";
+import { $, counted, fromBase64, grouped, setText } from "./dom.js";
 import { goTo, nextSpeed, startPlayer, togglePlay } from "./player.js";
+import { offerSave, startSave } from "./save.js";
 import { onUpdate, state, update } from "./state.js";
 import { about, decoder, firstChild, loadOriginal, loadStream, stageBytes, stagePsnr } from "./stream.js";
+import { retone, startTones } from "./tones.js";
 import "./turtle.js";
 import { moveWipe, pan, startView, zoomStep, zoomTo, zoomToFit } from "./view.js";
 
@@ -15,10 +17,10 @@ let unpacking;
 const togglePaths = () => update({ paths: !state.paths, walking: false });
 const toggleWalk = () => update({ walking: !state.walking, playing: false });
 
-function toggleCompare() {
+async function toggleCompare() {
 	if ($("compare").disabled) return;
+	if (!about.exact) await (unpacking ??= loadOriginal().then((original) => update({ original }), fail).then(() => retone()));
 	update({ comparing: !state.comparing });
-	unpacking ??= loadOriginal().then((original) => update({ original }), fail);
 }
 
 function fail(error) {
@@ -47,12 +49,14 @@ const KEYS = {
 	o: toggleCompare,
 	"[": () => moveWipe(state.wipe - 0.05),
 	"]": () => moveWipe(state.wipe + 0.05),
+	s: offerSave,
 	c: () => $("tree").focus(),
 	"?": () => $("help").showModal(),
 };
 
 // What a key does, which for some depends on the control that has the focus.
 function actionFor({ key, shiftKey, target }) {
+	if (target.closest("#window")) return null;
 	if (ARROWS[key]) {
 		const [right, down] = ARROWS[key], step = -PAN_STEP * devicePixelRatio;
 		if (shiftKey) return () => pan(right * step, down * step);
@@ -70,6 +74,8 @@ function startControls() {
 	startView();
 	startColors();
 	startPlayer();
+	startTones();
+	startSave();
 	$("paths").onclick = togglePaths;
 	$("walk").onclick = toggleWalk;
 	$("compare").onclick = toggleCompare;
@@ -79,7 +85,7 @@ function startControls() {
 	$("curve").onpointerdown = $("curve").onpointermove = (event) => event.buttons === 1 && goTo(curveStageAt(event));
 	addEventListener("keydown", (event) => {
 		const plain = !(event.ctrlKey || event.metaKey || event.altKey) || event.getModifierState("AltGraph");
-		const action = plain && !$("help").open && actionFor(event);
+		const action = plain && !document.querySelector("dialog[open]") && actionFor(event);
 		if (!action) return;
 		event.preventDefault();
 		action();
@@ -91,9 +97,9 @@ onUpdate(() => {
 	const bytes = stageBytes[colors], psnr = stagePsnr[colors];
 	const rate = `${Number(((8 * bytes) / (width * height)).toPrecision(2))}`;
 	setText("colors", grouped(colors));
-	setText("colors-note", `of ${grouped(about.colors)}`);
+	setText("colors-note", `of ${grouped(about.planned)}`);
 	setText("bytes", grouped(bytes));
-	setText("bytes-note", `of ${grouped(about.bytes)}`);
+	setText("bytes-note", `of ${about.cut ? "over " : ""}${grouped(about.bytes)}`);
 	setText("quality", !about.errors ? rate : !loaded ? "\u2026" : psnr === Infinity ? "exact" : `${psnr.toFixed(1)} dB`);
 	setText("quality-note", about.errors ? `${rate} bits/pixel` : "bits/pixel");
 	$("picture").ariaLabel = `${about.name} in ${counted(colors, "colour")}`;
@@ -101,6 +107,7 @@ onUpdate(() => {
 	$("walk").ariaPressed = state.walking;
 	$("compare").ariaPressed = state.comparing;
 	$("compare").disabled = !(about.errors && loaded);
+	$("save").disabled = !loaded;
 	document.body.ariaBusy = !loaded;
 });
 
@@ -108,6 +115,7 @@ async function startViewer() {
 	document.title = `${about.name} \u2013 imgclust viewer`;
 	setText("name", about.name);
 	setText("details", about.details.join(" \u00b7 "));
+	if (about.cut) setText("notice", `This file is cut short: it ends at ${grouped(about.colors)} of its ${counted(about.planned, "colour")}.`);
 	setText("quality-name", about.errors ? "PSNR" : "Rate");
 	setText("curve-name", about.errors ? "PSNR against bytes" : "Colours against bytes");
 	document.body.classList.toggle("long-figures", about.bytes >= 1e5);
@@ -115,18 +123,21 @@ async function startViewer() {
 
 	// The picture keeps up with the decoder until someone picks a stage.
 	let latest = 0;
-	const catchUp = () => {
-		if (state.colors === state.decoded && !state.playing) update({ colors: latest });
-		update({ decoded: latest });
+	if (about.profile) update({ profile: fromBase64(about.profile) });
+	const catchUp = async () => {
+		const decoded = latest;
+		await retone(decoded);
+		if (state.colors === state.decoded && !state.playing) update({ colors: decoded });
+		update({ decoded });
 	};
-	const progress = setInterval(catchUp, PROGRESS);
-	await loadStream((colors) => {
+	const progress = setInterval(() => latest && catchUp(), PROGRESS);
+	await loadStream(async (colors) => {
 		latest = colors;
 		if (colors > 1) return;
-		catchUp();
+		await catchUp();
 		startControls();
 	}).finally(() => clearInterval(progress));
-	catchUp();
+	await catchUp();
 	update({ loaded: true });
 	setText("status", "");
 }

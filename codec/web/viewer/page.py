@@ -11,10 +11,10 @@ import numpy as np
 
 from codec.decoding.decoder import Decoder
 from codec.decoding.stage import Stage
-from codec.export.screen import screen_colors, screen_window
+from imgclust.display import Window, display_window
 
 # These become one module, so each comes after those that it imports, and no two declare the same name.
-SCRIPTS = ("dom", "stream", "state", "view", "picture", "paths", "turtle", "colors", "curve", "player", "main")
+SCRIPTS = "dom stream state tones view picture paths turtle colors curve player svg cut save main"
 PIECE = 3 << 16  # bytes in one element; the page unpacks one at a time
 STRIP = 1 << 20  # pixels compared at a time
 KINDS = ("grey", "grey + alpha", "RGB", "RGBA")
@@ -29,13 +29,17 @@ def write_page(file: BinaryIO, name: str, data: bytes, decoder: Decoder, origina
     if metadata.spacing:
         steps = " \N{MULTIPLICATION SIGN} ".join(f"{step:.4g}" for step in metadata.spacing[::-1])
         details.append(f"pixel {steps} {metadata.unit or ''}".rstrip())
-    if not decoder.finished:
-        details.append(f"cut short of its {header.colors:,} colours")
-    window = screen_window(last)
+    if original is not None:
+        original = _fitting(original, (header.height, header.width, header.channels), header.dtype)
+    window = None if metadata.profile else _window(last.image if original is None else original)
     about = {
         "name": name,
         "details": details,
         "colors": last.colors,
+        "planned": header.colors,
+        "cut": not decoder.finished,
+        "exact": last.exact,
+        "profile": metadata.profile and b64encode(metadata.profile).decode(),
         "bytes": last.nbytes,
         "inverted": metadata.inverted,
         "window": window and {"values": window.values.tolist(), "levels": window.levels.tolist()},
@@ -43,10 +47,10 @@ def write_page(file: BinaryIO, name: str, data: bytes, decoder: Decoder, origina
     }
     packed = b""
     if original is not None:
-        original = _fitting(original, (header.height, header.width, header.channels), header.dtype)
+        original = original.reshape(-1, header.channels)
         about["errors"] = errors = _compare(last, original)
-        if errors["squared"]:
-            packed = _pack(screen_colors(last, metadata.inverted)(original))
+        about["exact"] = not errors["squared"]
+        packed = b"" if about["exact"] else _pack(original)
 
     head, tail = _asset("viewer/page.html").replace("/* style */", _asset("viewer/style.css")).split("<!-- data -->")
     # With no "<" in it, a file's name cannot end its element.
@@ -56,7 +60,7 @@ def write_page(file: BinaryIO, name: str, data: bytes, decoder: Decoder, origina
         for start in range(0, len(payload), PIECE):
             piece = b64encode(payload[start : start + PIECE])
             file.write(b'<script type="text/plain" class="%s">%s</script>\n' % (kind.encode(), piece))
-    modules = (re.sub(r"(?m)^import .*\n", "", _asset(f"viewer/{script}.js")) for script in SCRIPTS)
+    modules = (re.sub(r"(?m)^import .*\n", "", _asset(f"viewer/{script}.js")) for script in SCRIPTS.split())
     file.write(f'<script type="module">\n{_asset("turt.js")}\n{"".join(modules)}</script>{tail}'.encode())
 
 
@@ -65,12 +69,18 @@ def _asset(path: str) -> str:
 
 
 def _fitting(original: np.ndarray, shape: tuple[int, int, int], dtype: np.dtype) -> np.ndarray:
-    """The original with a row for each pixel."""
     if np.atleast_3d(original).shape != shape or original.dtype.newbyteorder("=") != dtype:
         raise ValueError(
             f"the original is {original.dtype} of shape {original.shape}, and the stream {dtype} of {shape}"
         )
-    return original.astype(dtype, copy=False).reshape(-1, shape[2])
+    return original.astype(dtype, copy=False)
+
+
+def _window(image: np.ndarray) -> Window | None:
+    if image.dtype == np.uint8:
+        return None
+    samples = np.atleast_3d(image)
+    return display_window(samples[..., :3], rgb=True) if samples.shape[2] >= 3 else display_window(samples[..., 0])
 
 
 def _compare(last: Stage, original: np.ndarray) -> dict[str, Any]:
@@ -91,7 +101,9 @@ def _errors(samples: np.ndarray, squared: float, residuals: list[int]) -> dict[s
     return {"peak": max(peak, 1), "squared": squared, "residuals": residuals}
 
 
-def _pack(rgba: np.ndarray) -> bytes:
-    """Each byte less that of the pixel before, deflated. Unlike a PNG, it reaches the page unchanged at any size."""
+def _pack(pixels: np.ndarray) -> bytes:
+    """The samples as a stream stores them, each byte less that of the pixel before, deflated."""
+    stored = pixels.view(np.uint16) ^ 0x8000 if pixels.dtype == np.int16 else pixels
+    rows = np.ascontiguousarray(stored, stored.dtype.newbyteorder("<")).view(np.uint8)
     packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
-    return packer.compress(np.diff(rgba, axis=0, prepend=np.zeros((1, 4), np.uint8)).tobytes()) + packer.flush()
+    return packer.compress(np.diff(rows, axis=0, prepend=np.zeros_like(rows[:1])).tobytes()) + packer.flush()

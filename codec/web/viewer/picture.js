@@ -2,7 +2,8 @@
 import { breathe } from "../turt.js";
 import { $, clamp, nextFrame, pixelBuffer, watcher } from "./dom.js";
 import { onUpdate, state } from "./state.js";
-import { ancestorAt, decoder, nodeRgba, stageTable } from "./stream.js";
+import { about, ancestorAt, decoder, stageTable } from "./stream.js";
+import { nodeRgba } from "./tones.js";
 import { covered } from "./view.js";
 
 const MOST_TAPS = 6; // a side, when a screen pixel averages several of the picture's
@@ -83,7 +84,8 @@ async function drawPicture() {
 		if (screenResized(view.width, view.height)) screenBuffer = pixelBuffer($("picture"), view.width, view.height);
 		if (recolored || !loaded) screenTable = stageColors();
 		const stage = { cells: decoder.plane, start: (y) => decoder.rowStart(y), table: screenTable };
-		const scene = { view, stage, original: state.comparing && state.original, wipe };
+		const original = state.comparing && (about.exact ? { ...stage, table: nodeRgba } : state.tones.original);
+		const scene = { view, stage, original, wipe };
 		const rough = taps === 1 || reframed || slow;
 		const overtaken = () => reframed || (rough && recolored);
 		recolored = reframed = false;
@@ -105,7 +107,7 @@ async function drawPicture() {
 }
 
 onUpdate(() => {
-	if (colorsChanged(state.colors, litNode(), state.loaded)) recolored = true;
-	if (framingChanged(state.view, state.comparing && state.original, state.wipe)) reframed = true;
+	if (colorsChanged(state.colors, litNode(), state.loaded, state.tones)) recolored = true;
+	if (framingChanged(state.view, state.comparing, state.wipe)) reframed = true;
 	if (!drawing && (recolored || reframed)) drawPicture();
 });

@@ -7,9 +7,10 @@ import { about, stageBytes } from "./stream.js";
 const notchOf = (colors) => (colors <= 64 ? colors : 64 + 24 * Math.log2(colors / 64));
 const colorsAt = (notch) => Math.round(notch <= 64 ? notch : 64 * 2 ** ((notch - 64) / 24));
 const bytesPerSecond = () => $("speed").value / 8;
+const bytesReceived = () => Math.max(state.received, stageBytes[state.colors]);
 
 export function goTo(colors) {
-	update({ colors: clamp(colors, 1, state.decoded), playing: false });
+	update({ colors: clamp(colors, 1, state.decoded), playing: false, received: 0 });
 }
 
 function stageWithin(bytes) {
@@ -27,20 +28,21 @@ let plays = 0;
 export async function togglePlay() {
 	const play = ++plays;
 	if (state.playing) return update({ playing: false });
-	update({ playing: true, colors: state.colors >= state.decoded ? 1 : state.colors });
-	let notch = notchOf(state.colors), bytes = stageBytes[state.colors];
+	if (state.colors >= state.decoded) goTo(1);
+	update({ playing: true });
+	let notch = notchOf(state.colors);
 	for (let before = await nextFrame(); ; ) {
 		const now = await nextFrame(), seconds = (now - before) / 1000;
 		if (!state.playing || play !== plays) return;
 		before = now;
 		let colors;
 		if (bytesPerSecond()) {
-			colors = stageWithin((bytes += seconds * bytesPerSecond()));
+			update({ received: Math.min(bytesReceived() + seconds * bytesPerSecond(), about.bytes) });
+			colors = stageWithin(state.received);
 			notch = notchOf(colors);
 		} else {
 			notch += seconds * Math.min(1.5 + notch / 4, 24); // slowly at first, where each split matters most
 			colors = Math.min(colorsAt(notch < 64 ? Math.floor(notch) : notch), state.decoded);
-			bytes = stageBytes[colors];
 		}
 		if (colors > state.colors) update({ colors });
 		if (state.colors === about.colors) update({ playing: false });
@@ -62,7 +64,7 @@ export function startPlayer() {
 }
 
 onUpdate(() => {
-	const { colors } = state, seconds = stageBytes[colors] / bytesPerSecond();
+	const { colors } = state, seconds = bytesReceived() / bytesPerSecond();
 	$("slider").value = (colors === about.colors ? Math.ceil : Math.round)(notchOf(colors));
 	$("slider").ariaValueText = `${counted(colors, "colour")}, ${grouped(stageBytes[colors])} bytes`;
 	$("play").ariaPressed = state.playing;

@@ -7,7 +7,11 @@ export const state = {
 	paths: false,
 	walking: false,
 	comparing: false,
-	original: null, // a source for the picture, once it is unpacked
+	received: 0, // bytes, of the download that is being played
+	original: null, // its samples, once they are unpacked
+	profile: null,
+	window: null, // {level, width}, or null for the automatic curve
+	tones: null, // new whenever colours change; its `original` is a source for the picture
 	wipe: 0.5, // as a share of the viewport's width
 	pointed: 0, // the node under the pointer in the tree or palette
 	pinned: 0, // the node chosen there by click or key

@@ -1,12 +1,11 @@
 // The embedded stream and original, and what is known of each node and stage.
 import { breathe, Decoder, Stage } from "../turt.js";
-import { $ } from "./dom.js";
+import { $, fromBase64 } from "./dom.js";
 
 export const about = JSON.parse($("about").textContent);
-export const decoder = new Decoder({ maxPixels: Infinity });
+export const decoder = new Decoder({ maxPixels: Infinity, cuttable: true });
 export const stageBytes = new Float64Array(about.colors + 1);
 export const stagePsnr = new Float64Array(about.colors + 1);
-export const nodeRgba = new Int32Array(2 * about.colors);
 export const nodePixels = new Float64Array(2 * about.colors);
 export const firstChild = new Int32Array(2 * about.colors); // 0 for a node that is never split
 
@@ -19,36 +18,21 @@ export function ancestorAt(node, colors) {
 	return node;
 }
 
-export function samplesOf(node) {
-	const { channels, offset } = decoder.header;
-	return Array.from({ length: channels }, (_, c) => decoder.tree.color[4 * node + c] - offset);
+// The stored samples at `at`, as a user would name them.
+export function describeSamples(samples, at) {
+	const { channels, peak, offset } = decoder.header, values = [...samples.subarray(at, at + channels)];
+	if (channels < 3 || peak > 255) return values.map((value) => value - offset).join(", ");
+	return `#${values.map((value) => value.toString(16).padStart(2, "0")).join("")}`;
 }
+
+export const describeNode = (node) => describeSamples(decoder.tree.color, 4 * node);
 
 function* embedded(kind) {
 	for (const element of document.querySelectorAll(`script.${kind}`)) {
-		const text = atob(element.textContent), bytes = new Uint8Array(text.length);
-		for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+		const bytes = fromBase64(element.textContent);
 		element.remove();
 		yield bytes;
 	}
-}
-
-function greyLevel(sample) {
-	if (!about.window) return sample;
-	const { values, levels } = about.window, i = values.findIndex((value) => value >= sample);
-	if (i <= 0) return i ? 255 : 0;
-	const share = (sample - values[i - 1]) / (values[i] - values[i - 1]);
-	return Math.round(levels[i - 1] + share * (levels[i] - levels[i - 1]));
-}
-
-function rgbaOf(node) {
-	const samples = samplesOf(node), { channels, peak, offset } = decoder.header;
-	let rgba = channels & 1 ? 255 : Math.round((255 * Math.max(samples.at(-1), 0)) / (peak - offset));
-	for (let c = 2; c >= 0; c--) {
-		const level = greyLevel(samples[channels > 2 ? c : 0]);
-		rgba = (rgba << 8) | (about.inverted ? 255 - level : level);
-	}
-	return rgba;
 }
 
 // Decode in time slices, calling `onStage` with each stage's number of colours.
@@ -58,10 +42,9 @@ export async function loadStream(onStage) {
 			if (stage) {
 				const kept = 2 * stage.colors - 2;
 				stageBytes[stage.colors] = stage.nbytes;
-				nodeRgba[kept] = rgbaOf(kept);
-				nodeRgba[kept + 1] = rgbaOf(kept + 1);
 				firstChild[decoder.tree.parent[kept]] = kept;
-				onStage(stage.colors);
+				if (stage.colors === 1) await onStage(stage.colors);
+				else onStage(stage.colors);
 			}
 			if (!stage || stage.colors % 256 === 0) await breathe();
 		}
@@ -103,11 +86,10 @@ function findPsnr() {
 	}
 }
 
-// The original as a source for the picture. If the stream is exact, that is its last stage.
+// The original's samples, stored as the stream's are.
 export async function loadOriginal() {
-	const { width, height } = decoder.header;
-	if (!about.errors.squared) return { cells: decoder.plane, start: (y) => decoder.rowStart(y), table: nodeRgba };
-	const pieces = embedded("original"), bytes = new Uint8Array(4 * width * height);
+	const { width, height, channels, peak } = decoder.header, step = channels * (peak > 255 ? 2 : 1);
+	const pieces = embedded("original"), bytes = new Uint8Array(step * width * height);
 	const packed = new ReadableStream({
 		pull(controller) {
 			const { value } = pieces.next();
@@ -117,7 +99,7 @@ export async function loadOriginal() {
 	});
 	const reader = packed.pipeThrough(new DecompressionStream("deflate")).getReader();
 	for (let at = 0, steps; (steps = (await reader.read()).value); await breathe()) {
-		for (let i = 0; i < steps.length; i++, at++) bytes[at] = steps[i] + (at < 4 ? 0 : bytes[at - 4]);
+		for (let i = 0; i < steps.length; i++, at++) bytes[at] = steps[i] + (at < step ? 0 : bytes[at - step]);
 	}
-	return { cells: new Int32Array(bytes.buffer), start: (y) => y * width, table: null };
+	return peak > 255 ? new Uint16Array(bytes.buffer) : bytes;
 }

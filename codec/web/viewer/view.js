@@ -2,6 +2,7 @@
 import { $, clamp, setText } from "./dom.js";
 import { onUpdate, state, update } from "./state.js";
 import { decoder } from "./stream.js";
+import { dragWindow } from "./tones.js";
 
 const viewport = $("viewport");
 const CLOSEST = 128; // device pixels to a pixel
@@ -63,7 +64,8 @@ export function startView() {
 
 	const held = new Map(); // one pointer pans, and two also pinch
 	viewport.onpointerdown = (event) => {
-		if (event.button) return;
+		if (event.button && (event.button !== 2 || $("window").hidden)) return;
+		update({ probe: placeOf(event) }); // a finger has no hover
 		(event.target.closest("#wipe") ?? viewport).setPointerCapture(event.pointerId);
 		held.set(event.pointerId, placeOf(event));
 	};
@@ -73,13 +75,14 @@ export function startView() {
 		if (!from) return;
 		const other = [...held.values()].find((place) => place !== from);
 		const apart = (place) => Math.hypot(place.x - other.x, place.y - other.y) || 1;
-		if (event.target === $("wipe")) moveWipe(to.x / state.view.width);
+		if (event.buttons & 2) dragWindow((to.x - from.x) / devicePixelRatio, (to.y - from.y) / devicePixelRatio);
+		else if (event.target === $("wipe")) moveWipe(to.x / state.view.width);
 		else if (other) zoomTo((state.view.scale * apart(to)) / apart(from), other);
 		else pan(to.x - from.x, to.y - from.y);
 		held.set(event.pointerId, to);
 	};
 	viewport.onpointerup = viewport.onpointercancel = (event) => held.delete(event.pointerId);
-	viewport.onpointerleave = () => update({ probe: null });
+	viewport.onpointerleave = (event) => event.pointerType === "touch" || update({ probe: null });
 	viewport.ondblclick = (event) => zoomStep(event.shiftKey ? -1 : 1, placeOf(event));
 	viewport.onwheel = (event) => {
 		event.preventDefault();
@@ -103,7 +106,7 @@ onUpdate(() => {
 	Object.assign($("checks").style, { left: px(left), top: px(top), width: px(right - left), height: px(bottom - top) });
 	$("checks").style.backgroundImage = decoder.header.channels & 1 ? "none" : "";
 	setText("zoom", `${(100 * state.view.scale).toFixed(state.view.scale < 0.02 ? 2 : 0)}%`);
-	$("wipe").hidden = !(state.comparing && state.original);
+	$("wipe").hidden = !state.comparing;
 	$("wipe").style.left = `${100 * state.wipe}%`;
 	$("wipe").ariaValueNow = Math.round(100 * state.wipe);
 });

@@ -1,5 +1,6 @@
 """turt.js under Node, against the frozen streams and the Python decoder."""
 
+import gzip
 import json
 import shutil
 import subprocess
@@ -61,6 +62,11 @@ def assert_same_fate(streams):
     fates = list(map(in_python, streams))
     assert [(each["outcome"], each["last"]) for each in in_node(streams)] == fates
     return {outcome for outcome, _ in fates}
+
+
+def test_the_module_is_small():
+    """Every page with a <turt-image> fetches it before it can show anything."""
+    assert len(gzip.compress(MODULE.read_bytes())) < 13 * 1024
 
 
 @pytest.mark.parametrize("feed", [1, 61, WHOLE])

@@ -255,7 +255,8 @@ def test_a_missing_picture_gives_way_to_its_child_or_its_alt_text(page, show):
     child = '<img src="other.png" id="{}"></turt-image>'
     show(
         '<turt-image src="no.turt" alt="<b>Waves"> </turt-image>'
-        f'<turt-image src="no.turt" alt="Hills">{child.format("shown")}<turt-image src="other.turt">{child.format("spare")}'
+        f'<turt-image src="no.turt" alt="Hills">{child.format("shown")}'
+        f'<turt-image src="other.turt">{child.format("spare")}'
     )
     assert page.get_by_text("<b>Waves").is_visible() and not page.get_by_text("Hills").count()
     assert page.is_visible("#shown") and not page.is_visible("#spare")

@@ -1,4 +1,4 @@
-"""The `viewer` command, and its page in Chromium."""
+"""The `viewer` command, and its page in a browser."""
 
 import io
 import json
@@ -7,19 +7,24 @@ import subprocess
 import sys
 import webbrowser
 from base64 import b64decode
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+import resvg_py
+from PIL import Image, ImageCms
 
 import codec
 from codec.cli import viewer
 from codec.encoding import growth
 from codec.export.screen import screen_colors
+from codec.export.svg import write_svg
 from imgclust import Scan
+from imgclust.display import display_window
 from imgclust.io import write_image
 from tests.codec.pictures import blobs, psnr
+from tests.codec.web.profiles import RGB_PROFILE
 
 ROOT = Path(codec.__file__).parent.parent
 IMAGE = blobs(0)
@@ -164,6 +169,126 @@ def test_play_follows_the_bandwidth(page, stages):
     assert text(page, "colors") == "20" and page.get_attribute("#play", "aria-pressed") == "false"
 
 
+def test_a_paused_download_goes_on_where_it_was(page):
+    Path("b.turt").write_bytes(data := codec.encode(blobs(0, (60, 80), noise=1), colors=2, simplify=0))
+    assert len(data) > 330  # so the second stage takes over a second
+    page.clock.install()
+    show(page, "b.turt")
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 600)
+    page.select_option("#speed", "2400")
+    for elapsed in (0.4, 0.8):
+        page.click("#play")
+        page.clock.run_for(400)
+        page.click("#play")
+        page.clock.run_for(2000)
+        assert text(page, "colors") == "1" and float(text(page, "clock")[:-2]) == pytest.approx(elapsed, abs=0.1)
+
+
+def test_a_step_names_its_split(page, stages):
+    show(page, "a.turt")
+    press(page, "ArrowLeft")
+    before, after = stages[17:19]
+    colors = before.palette[after.parents[-1]], after.palette[after.parents[-1]], after.palette[-1]
+    assert text(page, "split") == "#{} split into #{} and #{}".format(*(color.tobytes().hex() for color in colors))
+
+
+def test_on_a_phone(browser, stages):
+    page = browser.new_page(viewport={"width": 340, "height": 640}, has_touch=True)
+    show(page, "a.turt")
+    page.select_option("#speed", "2400")
+    settle(page)
+    assert page.locator("#slider").bounding_box()["width"] > 300
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    (left, top, side), box = corner(page), page.locator("#viewport").bounding_box()
+    tap = page.touchscreen.tap if browser.browser_type.name == "chromium" else page.mouse.click  # it cannot tap Firefox
+    tap(left + 7.5 * side, box["y"] + top + 30.5 * side)
+    settle(page)
+    assert text(page, "probe") == f"7, 30   #{stages[-1].image[30, 7].tobytes().hex()}"
+    page.close()
+
+
+def save(page, format):
+    page.evaluate("() => { window.saved = null; URL.createObjectURL = (blob) => ((saved = blob), 'data:,') }")
+    page.keyboard.press("s")
+    page.click(f"#save-{format}")
+    page.wait_for_function("() => saved")
+    return bytes(page.evaluate("async () => [...new Uint8Array(await saved.arrayBuffer())]"))
+
+
+def test_saving_writes_a_file(page, stages, downloads):
+    show(page, "a.turt")
+    press(page, "PageDown")
+    before = set(downloads.iterdir())
+    page.click("#save")
+    page.click("#save-png")
+    for _ in range(600):  # Firefox sends no event for a download
+        page.wait_for_timeout(100)
+        if files := [data for path in set(downloads.iterdir()) - before if b"IEND" in (data := path.read_bytes())]:
+            break
+    assert np.array_equal(Image.open(io.BytesIO(files[0])), stages[9].image)
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_a_saved_stage_is_that_picture(page, channels, monkeypatch):
+    monkeypatch.setattr(growth, "BAND_PIXELS", 900)
+    image = blobs(0, channels=channels)
+    image[..., 3:] = 255 * (image[..., 3:] > 60)
+    Path("b.turt").write_bytes(data := codec.encode(Scan(image, "YXC", (1.0, 2.0), "mm"), colors=60))
+    stages = list(codec.stages(data))
+    inside = [a for a, b in pairwise(stages) if a.nbytes == b.nbytes]  # these end in the middle of a chunk
+    show(page, "b.turt")
+    for stage in (stages[0], stages[1], inside[0], inside[-1], stages[-1]):
+        page.locator("#slider").fill(str(stage.colors))
+        (decoder := codec.Decoder()).feed(cut := save(page, "turt"))
+        assert decoder.finished and np.array_equal(decoder.stage.image, stage.image)
+        assert len(cut) <= max(stage.nbytes, stages[1].nbytes) and decoder.metadata.unit == "mm"
+    assert np.array_equal(Image.open(io.BytesIO(save(page, "png"))), stage.image)
+    write_svg(file := io.BytesIO(), stage)
+    ours, theirs = (
+        bytes(resvg_py.svg_to_bytes(svg_string=svg.decode())) for svg in (save(page, "svg"), file.getvalue())
+    )
+    assert np.array_equal(Image.open(io.BytesIO(ours)), Image.open(io.BytesIO(theirs)))
+
+
+def test_a_scan_and_its_original_share_the_originals_window(page):
+    rng = np.random.default_rng(0)
+    scan = np.choose(blobs(0, channels=1) // 64, [-1000, 25, 40, 2500]) + rng.normal(0, 3, (40, 61))
+    write_image("ct.tif", scan := scan.astype(np.int16))
+    stage = codec.decode(codec.encode(scan, colors=2))
+    show(page, "ct.tif", "--colors", "2")
+    page.keyboard.press("o")
+    page.locator("#wipe").wait_for()
+    (left, top, side), box = corner(page), page.locator("#viewport").bounding_box()
+    for x, expected in ((5, f"stage {stage[30, 5]}"), (50, f"original {scan[30, 50]}")):
+        page.mouse.move(left + (x + 0.5) * side, box["y"] + top + 30.5 * side)
+        settle(page)
+        assert text(page, "probe") == f"{x}, 30   {expected}"
+    press(page, *"[" * 10)
+    assert np.abs(picture(page)[..., 0] - display_window(scan).apply(scan).astype(int)).max() <= 1
+    page.select_option("#preset", label="Brain")
+    settle(page)
+    page.focus("#level")
+    press(page, "End", "Backspace", "Backspace", "3", "0")
+    settle(page)
+    settle(page)
+    assert np.abs(picture(page)[..., 0] - np.interp(scan, [-10, 70], [0, 255])).max() <= 1
+    page.mouse.down(button="right")
+    page.mouse.move(left + 50.5 * side - 120, box["y"] + top + 30.5 * side)
+    settle(page)
+    assert page.input_value("#preset") == "own" and abs(int(page.input_value("#width")) - 40) <= 1
+
+
+def test_a_profile_is_applied_and_saved(page):
+    Path("b.turt").write_bytes(data := codec.encode(Scan(IMAGE, "YXC", profile=RGB_PROFILE), colors=8))
+    stage = Image.fromarray(codec.decode(data))
+    expected = ImageCms.profileToProfile(stage, io.BytesIO(RGB_PROFILE), ImageCms.createProfile("sRGB"))
+    show(page, "b.turt")
+    settle(page)
+    assert np.abs(picture(page)[..., :3] - np.array(expected, int)).max() <= 3
+    saved = Image.open(io.BytesIO(save(page, "png")))
+    assert saved.info["icc_profile"] == RGB_PROFILE and np.array_equal(saved, stage)
+
+
 def test_zoom_and_pan(page, stages):
     show(page, "a.turt")
     press(page, "1", "+", "+", "+", "-")
@@ -271,7 +396,7 @@ def test_a_cut_stream_shows_what_there_is(page, stages):
     Path("cut.turt").write_bytes(Path("a.turt").read_bytes()[: stages[0].nbytes + 1])
     show(page, "cut.turt")
     press(page, "ArrowRight", "p", "t", " ", "c", "ArrowDown", "ArrowLeft", "Escape")
-    assert "cut short of its 20 colours" in text(page, "details")
+    assert "cut short" in page.get_by_role("alert").text_content() and text(page, "colors-note") == "of 20"
     assert np.array_equal(picture(page)[..., :3], stages[0].image)
 
 
