@@ -1,5 +1,6 @@
 """Labels as a DICOM Segmentation, through highdicom. Unlike our other outputs, it names the patient, as it must."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from pydicom.dataset import Dataset
 from pydicom.sr.codedict import codes
 
 from imgclust import __version__
-from imgclust.io.dicom_frames import frame_count, lookup, open_dicom
+from imgclust.io.dicom_frames import frame_count, lookup, open_dicom, plane_of
 from imgclust.regions.labelmap import dense_labels, look_up
 from imgclust.regions.overlay import COLORS, choose_colors
 from imgclust.scan import Scan
@@ -32,9 +33,15 @@ def check_source(scan: Scan) -> None:
     if not frames or not frames[0][0].is_file():
         raise ValueError("--dicom-seg refers to the scan's own DICOM files, and this input is none")
     data = open_dicom(frames[0][0])
-    for tag in _LINKS + ("FrameOfReferenceUID",) * ("Z" in scan.axes):
+    if "Z" in scan.axes and not _is_placed(data):
+        raise ValueError("--dicom-seg needs each slice's position and orientation, which these files lack")
+    for tag in _LINKS:
         if not data.get(tag):
             raise ValueError(f"--dicom-seg finds its scan by {tag}, which these files lack; was it anonymised away?")
+
+
+def _is_placed(data: Dataset) -> bool:
+    return all(part is not None for part in plane_of(data))
 
 
 def write_dicom_seg(path: Path, labels: np.ndarray, scan: Scan) -> None:
@@ -46,6 +53,7 @@ def write_dicom_seg(path: Path, labels: np.ndarray, scan: Scan) -> None:
     colours = COLORS.reshape(-1, 3)[choose_colors(index, names)]
     segments = [_describe(n, f"Region {names[each]}", colours[each]) for n, each in enumerate(used, 1)]
     sources, planes = _by_source_frame(look_up(used, np.arange(1, len(used) + 1, dtype=np.uint16), index), scan)
+    warnings.filterwarnings("ignore", "(?s)The string .* person name")  # it would print the patient's
     binary = len(used) <= MOST_BINARY
     try:
         segmentation = highdicom.seg.Segmentation(
@@ -78,6 +86,8 @@ def _by_source_frame(slices: np.ndarray, scan: Scan) -> tuple[list[Dataset], np.
     for data in sources.values():
         for tag in _MAY_BE_EMPTY:
             data.setdefault(tag, None)
+        if _is_placed(data) and not data.get("FrameOfReferenceUID"):  # viewers then match by the slices' own UIDs
+            data.FrameOfReferenceUID = uid.generate_uid(entropy_srcs=[data.SeriesInstanceUID])
         if "PixelSpacing" in data and not lookup(data, "PixelMeasuresSequence", "SliceThickness"):
             data.SliceThickness = f"{np.linalg.norm(scan.geometry['affine'][:3, 2]):.8g}"  # a segmentation must have it
     if len(sources) > 1:

@@ -119,3 +119,13 @@ def test_what_cannot_have_one_is_told_why(capsys):
     assert main(["ct", "--dicom-seg"]) == main(["map.tif", "--dicom-seg"]) == 1
     error = capsys.readouterr().err
     assert "by StudyInstanceUID, which these files lack" in error and "own DICOM files" in error
+
+
+def test_an_anonymised_series_needs_no_frame_of_reference_and_its_name_is_not_printed(capsys):
+    write_series(Path("ct"), VOLUME, StudyInstanceUID="1.2.5", PatientName="Case12")
+    assert main(["ct", "--labels", "map.tif", "--dicom-seg", "-o", "out"]) == 0
+    frames = pydicom.dcmread("out/ct.seg.dcm").PerFrameFunctionalGroupsSequence
+    sources = {each.DerivationImageSequence[0].SourceImageSequence[0].ReferencedSOPInstanceUID for each in frames}
+    files = map(pydicom.dcmread, Path("ct").iterdir())
+    assert sources == {data.SOPInstanceUID for data in files if data.pixel_array.max() > 3}
+    assert "Case12" not in capsys.readouterr().err
