@@ -33,14 +33,14 @@ def on_screen(page, shape, y, x):
     return box["x"] + box["width"] / 2 + across, box["y"] + box["height"] / 2 + down
 
 
-def opacity(page, point):
+def opacity(page, layer, point):
     return page.evaluate(
-        """async ([x, y]) => {
+        """async ([layer, x, y]) => {
             await new Promise(requestAnimationFrame);
-            const marks = document.querySelector("#marks"), box = marks.getBoundingClientRect();
+            const marks = document.querySelector(layer), box = marks.getBoundingClientRect();
             return marks.getContext("2d").getImageData(x - box.left, y - box.top, 1, 1).data[3];
         }""",
-        point,
+        [layer, *point],
     )
 
 
@@ -59,9 +59,9 @@ def test_a_region_and_its_row_show_each_other(page):
     page.mouse.move(*hole)
     assert labels_listed(page, ".lit") == []
     page.hover("tr[data-row='2'] td")
-    assert opacity(page, ring) > opacity(page, block) == 0
+    assert opacity(page, "#lit", ring) > opacity(page, "#lit", block) == opacity(page, "#marks", block) == 0
     page.check("[value=fill]")
-    assert opacity(page, block) > opacity(page, hole) == 0
+    assert opacity(page, "#marks", block) > opacity(page, "#marks", hole) == 0
     assert [url for url in asked if not url.startswith("blob:")] == [page.url]
 
 

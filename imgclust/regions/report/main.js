@@ -21,8 +21,7 @@ function describe() {
 function light(row, scroll) {
   if (row < 0) row = pinned;
   if (row === picture.lit) return;
-  picture.lit = row;
-  picture.repaint();
+  picture.light(row);
   table.light(row, scroll);
   for (const histogram of histograms) histogram.light(row);
   $("#tip").hidden = row < 0;

@@ -1,6 +1,8 @@
 // The scan with its regions. Only the pixels on screen are painted, so the cost does not grow with the regions.
 
-const FILL = 90, LIT_FILL = 110, MOST_ZOOM = 64; // opacities out of 255; screen pixels to one of the scan
+const FILL = 90, LIT_FILL = 110; // opacities out of 255
+const MOST_ZOOM = 64; // screen pixels to one of the scan
+const RING = 18; // the radius of the circle that points out a region too small to find
 
 class Picture {
   mode = "outlines";
@@ -10,7 +12,8 @@ class Picture {
   #loaded = null; // the slice that is on screen
   #zoom = 1;
   #centre = { x: about.shape[2] / 2, y: about.shape[1] / 2 };
-  #painting = false;
+  #request = 0; // for the next frame, if one is due
+  #stale = true; // more has changed than the lit region
   #loading = false;
 
   constructor() {
@@ -85,29 +88,57 @@ class Picture {
     this.repaint();
   }
 
+  light(row) {
+    this.lit = row;
+    this.#schedule();
+  }
+
   repaint() {
-    if (this.#painting) return;
-    this.#painting = true;
-    requestAnimationFrame(() => {
-      this.#painting = false;
-      const frame = this.#frame;
-      if (!this.#loaded || !frame.width || !frame.height) return;
-      const [base, marks] = ["#base", "#marks"].map((name) => {
-        return Object.assign($(name), { width: frame.width, height: frame.height }).getContext("2d");
-      });
-      base.imageSmoothingEnabled = frame.dx < 1;
-      base.drawImage(this.#loaded.bitmap, frame.left, frame.top, about.shape[2] * frame.dx, about.shape[1] * frame.dy);
-      marks.putImageData(this.#regions(frame), 0, 0);
-      if (this.lit >= 0) this.#ring(marks, frame);
+    this.#stale = true;
+    this.#schedule();
+  }
+
+  #schedule() {
+    this.#request ||= requestAnimationFrame(() => {
+      this.#request = 0;
+      const frame = this.#frame, { width, height } = frame;
+      if (!this.#loaded || !width || !height) return;
+      const cleared = (name) => Object.assign($(name), { width, height }).getContext("2d");
+      if (this.#stale) {
+        const base = Object.assign(cleared("#base"), { imageSmoothingEnabled: frame.dx < 1 });
+        base.drawImage(this.#loaded.bitmap, frame.left, frame.top, about.shape[2] * frame.dx, about.shape[1] * frame.dy);
+        const paint = { inner: this.mode === "fill" ? FILL : 0, rim: this.mode === "none" ? 0 : 255 };
+        cleared("#marks").putImageData(this.#regions(frame, paint), 0, 0);
+      }
+      this.#stale = false;
+      this.#paintLit(cleared("#lit"), frame);
       this.#stage.dataset.slice = this.#loaded.slice;
     });
   }
 
-  #regions({ width, height, left, top, dx, dy }) {
+  // On a layer of its own, and only within its box, so that pointing costs next to nothing.
+  #paintLit(layer, frame) {
+    if (this.lit < 0) return;
+    const [, top, bottom, left, right] = places.subarray(5 * this.lit);
+    const [x0, x1] = [left, right].map((x) => frame.left + x * frame.dx);
+    const [y0, y1] = [top, bottom].map((y) => frame.top + y * frame.dy);
+    const x = Math.max(0, Math.floor(x0)), width = Math.min(frame.width, Math.ceil(x1)) - x;
+    const y = Math.max(0, Math.floor(y0)), height = Math.min(frame.height, Math.ceil(y1)) - y;
+    if (width <= 0 || height <= 0) return;
+    const box = { ...frame, width, height, left: frame.left - x, top: frame.top - y };
+    layer.putImageData(this.#regions(box, { inner: LIT_FILL, rim: 255, only: this.lit + 1 }), x, y);
+    if (Math.hypot(x1 - x0, y1 - y0) > 1.6 * RING) return;
+    layer.arc((x0 + x1) / 2, (y0 + y1) / 2, RING, 0, 2 * Math.PI);
+    for (const [strokeStyle, lineWidth] of [["black", 4], ["white", 2]]) {
+      Object.assign(layer, { strokeStyle, lineWidth }).stroke();
+    }
+  }
+
+  // `inner` and `rim` are opacities. With `only`, one region is painted, and its rim is white.
+  #regions({ width, height, left, top, dx, dy }, { inner, rim, only = 0 }) {
     const image = new ImageData(width, height), pixels = new Uint32Array(image.data.buffer);
-    const { rows } = this.#loaded, [, scanHeight, scanWidth] = about.shape, lit = this.lit + 1;
+    const { rows } = this.#loaded, [, scanHeight, scanWidth] = about.shape;
     const tints = about.palette.map(([red, green, blue]) => red | (green << 8) | (blue << 16));
-    const inner = this.mode === "fill" ? FILL : 0, rim = this.mode === "none" ? 0 : 255;
     const xs = Int32Array.from({ length: width + 2 }, (_, x) => Math.floor((x - 0.5 - left) / dx));
     const line = (y) => {
       const at = Math.floor((y + 0.5 - top) / dy), found = new Int32Array(width + 2);
@@ -120,24 +151,13 @@ class Picture {
       const below = line(y + 1);
       for (let x = 1; x <= width; x++) {
         const row = here[x];
-        if (!row) continue;
+        if (!row || (only && row !== only)) continue;
         const edge = here[x - 1] !== row || here[x + 1] !== row || above[x] !== row || below[x] !== row;
-        const opacity = row === lit ? (edge ? 255 : LIT_FILL) : edge ? rim : inner;
-        pixels[y * width + x - 1] = (row === lit && edge ? 0xffffff : tints[colours[row - 1]]) | (opacity << 24);
+        pixels[y * width + x - 1] = (only && edge ? 0xffffff : tints[colours[row - 1]]) | ((edge ? rim : inner) << 24);
       }
       [above, here] = [here, below];
     }
     return image;
-  }
-
-  // A region of a few screen pixels would be hard to find without this.
-  #ring(marks, { left, top, dx, dy }) {
-    const [, y0, y1, x0, x1] = places.subarray(5 * this.lit), radius = 18;
-    if (Math.hypot((x1 - x0) * dx, (y1 - y0) * dy) > 1.6 * radius) return;
-    marks.arc(left + ((x0 + x1) / 2) * dx, top + ((y0 + y1) / 2) * dy, radius, 0, 2 * Math.PI);
-    for (const [strokeStyle, lineWidth] of [["black", 4], ["white", 2]]) {
-      Object.assign(marks, { strokeStyle, lineWidth }).stroke();
-    }
   }
 }
 
