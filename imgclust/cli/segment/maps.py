@@ -82,10 +82,12 @@ def _read(path: Path, scan: Scan, max_pixels: int, indices: bool) -> Scan:
 
 
 def _laid_on(values: Any, own: Scan, scan: Scan, what: str) -> Any:
-    affines = [each.geometry.get("affine") if each.geometry.get("oriented", True) else None for each in (own, scan)]
-    if affines[0] is not None and affines[1] is not None:
+    affines: list[Any] = [each.geometry.get("affine") for each in (own, scan) if each.geometry.get("oriented", True)]
+    if sum(each is not None for each in affines) == 2:
         from imgclust.io.nifti import align
 
+        if values.ndim == len(scan.spatial_shape) == 2:  # a lone slice's thickness does not move it
+            affines = [each / [1, 1, np.linalg.norm(each[:3, 2]) or 1, 1] for each in affines]
         try:
             values = align(values.reshape(-1, *values.shape[-2:]), affines[0], affines[1])
         except ValueError:

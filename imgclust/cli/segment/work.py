@@ -53,4 +53,5 @@ def _result(scan: Scan, table: Table, summary: dict[str, Any], first_output: Pat
     facts: dict[str, Any] = {"shape": scan.pixels.shape, "axes": scan.axes, "dtype": str(scan.pixels.dtype)}
     facts |= {"spacing": scan.spacing, "unit": scan.unit, "positions": scan.positions, "channels": scan.channel_names}
     facts |= {"regions": regions, "classes": classes, "background": round(background, 6), "summary": summary}
-    return Result(f"{describe(scan)}; {made} -> {first_output}", facts)
+    channels = ", ".join(f"{place} {name}" for place, name in enumerate(scan.channel_names or ()))
+    return Result(f"{describe(scan)}{channels and f' (channels {channels})'}; {made} -> {first_output}", facts)

@@ -114,7 +114,7 @@ def test_a_binary_page_keeps_its_resolution_and_a_volume_has_none(capsys):
 
 @pytest.mark.parametrize("option", ["--mask", "--labels"])
 def test_a_one_slice_nifti_map_is_laid_on_by_its_affine(option, capsys):
-    flipped = np.diag([-1.0, 1, 1, 1])
+    flipped = np.diag([-1.0, 1, 5, 1])
     flipped[0, 3] = 95
     left = (np.indices(IMAGE.shape)[1] < 60).astype(np.uint8)
     nibabel.Nifti1Image(IMAGE.T, np.eye(4)).to_filename("v.nii")
