@@ -14,10 +14,12 @@ def group_fields(sources: list[Source], marks: list[str]) -> list[Source]:
     """One source for each field, named without its mark. Its `slices` are its files, in the order of the marks."""
     fields: dict[tuple[Path, str, str], Source] = {}
     others, unmarked = [], []
+    pattern = _mark_pattern(marks, [source.name for source in sources])
     for source in sources:
         if source.problem or source.slices:
             others.append(source._replace(problem=source.problem or "--channel-files joins files, not DICOM series"))
-        elif parts := _around_mark(source.name, marks):
+        elif found := list(pattern.finditer(source.name)):
+            parts = source.name[: found[-1].start()], source.name[found[-1].end() :]
             extension = source.path.name.removeprefix(source.name)
             key = source.path.parent, parts[0], parts[1] + extension
             if key not in fields:
@@ -36,12 +38,11 @@ def group_fields(sources: list[Source], marks: list[str]) -> list[Source]:
     return [*fields.values(), *others]
 
 
-def _around_mark(name: str, marks: list[str]) -> tuple[str, str] | None:
-    """What comes before and after the last mark. One that ends a word is preferred: in "p_D_F03", that is _D."""
+def _mark_pattern(marks: list[str], names: list[str]) -> re.Pattern[str]:
+    """If marks end a word in any name, they must in all, or the well in "p_D03_R" would pass for the mark _D."""
     any_mark = "|".join(map(re.escape, sorted(marks, key=len, reverse=True)))
-    found = list(re.finditer(any_mark, name))
-    best = max(found, key=lambda match: (not name[match.end() : match.end() + 1].isalnum(), match.end()), default=None)
-    return (name[: best.start()], name[best.end() :]) if best else None
+    strict, loose = (re.compile(f"(?:{any_mark}){end}") for end in (r"(?![^\W_])", ""))
+    return strict if any(map(strict.search, names)) else loose
 
 
 def read_field(source: Source, args: Namespace, lazy: bool) -> Scan:

@@ -58,3 +58,20 @@ def test_one_channel_is_segmented_and_all_are_measured(channel, capsys):
     assert {"mean_0", "mean_1"} <= set(rows("a.regions.csv")[0])
     assert main(["a.ome.tif", "--channel", "Cy5", "--force"]) == 1
     assert "has 0 (GFP), 1 (DAPI)" in capsys.readouterr().err
+
+
+def test_a_well_is_not_taken_for_a_mark():
+    write_plate("D03", "F03")
+    for well in "D03", "F03":
+        write_image(f"plate/p_{well}_R_s1.tif", STAIN)
+    assert main(PLATE) == 0
+    assert cells("out/images.csv", "name") == ["p_D03_s1", "p_F03_s1"]
+
+
+@pytest.mark.parametrize(("marks", "tail"), [(["GFP", "EGFP"], ""), (["ch1", "ch10"], ""), (["w1", "w2"], "t001")])
+def test_marks_inside_words_and_inside_each_other(marks, tail):
+    Path("plate").mkdir()
+    for mark in marks:
+        write_image(f"plate/a{mark}{tail}.tif", NUCLEI)
+    assert main(["plate", "--channel-files", ",".join(marks)]) == 0
+    assert cells("plate/images.csv", "name") == [f"a{tail}"]
