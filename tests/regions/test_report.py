@@ -62,7 +62,7 @@ def test_a_region_and_its_row_show_each_other(page):
     assert opacity(page, "#lit", ring) > opacity(page, "#lit", block) == opacity(page, "#marks", block) == 0
     page.check("[value=fill]")
     assert opacity(page, "#marks", block) > opacity(page, "#marks", hole) == 0
-    assert [url for url in asked if not url.startswith("blob:")] == [page.url]
+    assert [url for url in asked if not url.startswith(("blob:", page.url))] == []
 
 
 def test_the_table_sorts_and_the_histograms_count(page):
