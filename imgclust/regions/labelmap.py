@@ -31,7 +31,7 @@ def look_up(names: np.ndarray, values: np.ndarray, labels: np.ndarray) -> np.nda
     index, present = dense_labels(labels)
     rows = names.searchsorted(present)
     listed = np.append(names, 0)[rows] == present
-    return (np.append(values, values.dtype.type(0))[rows] * listed).take(index)
+    return (np.append(values, values.dtype.type(0))[rows] * listed)[index]
 
 
 def dense_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -60,8 +60,8 @@ def draw_overlay(view: View, classes: Classes | None = None) -> np.ndarray:
     index, names = dense_labels(labels)
     panels = np.empty((*index.shape, 3), np.uint8)
     _paint(index, choose_colors(index, names, classes), np.ascontiguousarray(shown), panels)
-    for panel, plane in zip(panels, labels, strict=True):
-        _number_largest(panel, plane)
+    for panel, plane in zip(panels, index, strict=True):
+        _number_largest(panel, plane, names)
     return _montage(panels, view) if view.is_volume else panels[0]
 
 
@@ -90,14 +90,14 @@ def _montage(panels: np.ndarray, view: View) -> np.ndarray:
     return sheet[:-GAP, :-GAP].copy()
 
 
-def _number_largest(picture: np.ndarray, labels: np.ndarray) -> None:
+def _number_largest(picture: np.ndarray, index: np.ndarray, names: np.ndarray) -> None:
     """Write each number inside its own region, near the middle, or not at all if it has no room."""
-    step, size = ceil(max(labels.shape) / SEARCH_SIDE), max(TYPE_SIZE, min(labels.shape) // SIDE_IN_TYPE)
-    small = labels[::step, ::step]
+    step, size = ceil(max(index.shape) / SEARCH_SIDE), max(TYPE_SIZE, min(index.shape) // SIDE_IN_TYPE)
+    small = index[::step, ::step]
     runs = find_runs(small)
     largest = np.argsort(-runs.pixels, kind="stable")[:NUMBERED]
     for label, start, stop in zip(runs.label[largest], *(corner[largest, 1:] for corner in runs.boxes), strict=True):
-        letters = _lettering(str(label), size)
+        letters = _lettering(str(names[label]), size)
         room = [-(-side // step) + (step > 1) for side in letters.shape[:2]]
         spots = _room_for(small[start[0] : stop[0], start[1] : stop[1]] == label, *room)
         if len(spots):
@@ -178,5 +178,5 @@ def _paint(index: np.ndarray, colors: np.ndarray, shown: np.ndarray, picture: np
                 label = index[z, y, x]
                 share = 0 if label == 0 else OUTLINE if _on_outline(index, z, y, x) else FILL
                 for channel in range(3):
-                    tint = COLORS[3 * colors[label] + channel]
-                    picture[z, y, x, channel] = (shown[z, y, x, channel * stride] * (256 - share) + tint * share) >> 8
+                    tint, tone = np.int64(COLORS[3 * colors[label] + channel]), shown[z, y, x, channel * stride]
+                    picture[z, y, x, channel] = tone + ((tint - tone) * share >> 8)

@@ -95,4 +95,4 @@ def join_runs(parts: Sequence[Runs]) -> Runs:
 @inline
 def place_of(spans: np.ndarray, run: int, dz: int, dy: int) -> int:
     """A number that rises with a run's row, after a move by `dz` and `dy`."""
-    return ((spans[run, Z] + dz) << 32) + spans[run, Y] + dy
+    return ((np.int64(spans[run, Z]) + dz) << 32) + spans[run, Y] + dy
