@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgclust.io.units import FINEST_PRINT, MM_PER_UNIT
+from imgclust.io.units import FINEST_PRINT
 from imgclust.scan import Scan
+from imgclust.units import MM_PER_UNIT
 
 _CAUSES = {"T": "it has {} time points", "R": "it has {} time points, echoes or views, which are not slices"}
 _FLOAT_END = 3.4e38  # of float32; its no-data value stays this when a file is widened to float64

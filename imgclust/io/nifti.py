@@ -12,8 +12,8 @@ from nibabel import orientations
 from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
 from imgclust.io.layout import Request, arrange, rescale
-from imgclust.io.units import MM_PER_UNIT
 from imgclust.scan import Scan
+from imgclust.units import MM_PER_UNIT
 
 _PLACEMENT = (
     *("pixdim", "xyzt_units", "qform_code", "sform_code", "srow_x", "srow_y", "srow_z"),

@@ -13,8 +13,9 @@ import imagecodecs
 import numpy as np
 
 from imgclust.io.layout import Request, arrange_picture, refuse_animation, upright
-from imgclust.io.units import MM_PER_UNIT, as_dpi, in_handy_unit
+from imgclust.io.units import as_dpi, in_handy_unit
 from imgclust.scan import Scan
+from imgclust.units import MM_PER_UNIT
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels

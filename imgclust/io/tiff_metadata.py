@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 import tifffile
 from tifffile import RESUNIT
 
-from imgclust.io.units import MM_PER_UNIT, as_dpi, in_one_unit, is_screen_size, unit_name
+from imgclust.io.units import as_dpi, in_one_unit, is_screen_size, unit_name
+from imgclust.units import MM_PER_UNIT
 
 SOFTWARE = "imgclust"  # marks a resolution in centimetres as a true pixel size
 _RESOLUTION_MM = {RESUNIT.INCH: 25.4, RESUNIT.CENTIMETER: 10.0, RESUNIT.MILLIMETER: 1.0, RESUNIT.MICROMETER: 1e-3}

@@ -13,8 +13,9 @@ from tifffile import RESUNIT
 from imgclust._threads import thread_count
 from imgclust.io.layout import upright
 from imgclust.io.tiff_metadata import SOFTWARE
-from imgclust.io.units import MM_PER_UNIT, in_handy_unit
+from imgclust.io.units import in_handy_unit
 from imgclust.scan import Scan
+from imgclust.units import MM_PER_UNIT
 
 _ORIENTATION_TAG, _COLOUR_MAP_TAG = 274, 320
 _TILE = 512

@@ -1,22 +1,11 @@
-"""Units of length, and telling a pixel size from a print resolution."""
+"""Units of length as files spell them, and telling a pixel size from a print resolution."""
 
 import math
 import re
 from collections.abc import Sequence
 
-MM_PER_UNIT = {
-    "pm": 1e-9,
-    "angstrom": 1e-7,
-    "nm": 1e-6,
-    "um": 1e-3,
-    "mm": 1.0,
-    "cm": 10.0,
-    "dm": 100.0,
-    "m": 1e3,
-    "km": 1e6,
-    "inch": 25.4,
-    "foot": 304.8,
-}
+from imgclust.units import MM_PER_UNIT
+
 FINEST_PRINT = 10_000  # dots an inch. No program makes up a finer resolution, so one can only be a calibration
 
 _PREFIXES = {"pico": "p", "nano": "n", "micro": "u", "milli": "m", "centi": "c", "deci": "d", "": "", "kilo": "k"}

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgclust._threads import thread_map
-from imgclust._units import MM_PER_UNIT
 from imgclust.channels import telling_channels
 from imgclust.regions.labelmap import as_labels
 from imgclust.regions.medians import find_medians, kernel_pixels
@@ -15,6 +14,7 @@ from imgclust.regions.runs import Runs, find_runs
 from imgclust.regions.shapes import Voxels, measure_shapes
 from imgclust.regions.sums import RegionSums, region_sums
 from imgclust.scan import ChannelAxis, Scan, as_scan
+from imgclust.units import MM_PER_UNIT
 
 Table = dict[str, np.ndarray]
 

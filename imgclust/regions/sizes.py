@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import Any, NamedTuple
 
-from imgclust._units import MM_PER_UNIT
+from imgclust.units import MM_PER_UNIT
 
 _MM3_PER_VOLUME = {"l": 1e6, "ml": 1e3, "cc": 1e3, "ul": 1.0, "nl": 1e-3, "pl": 1e-6, "fl": 1e-9}
 _SIZE = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) *([a-z]*)(?:\^?([23]))?")

@@ -11,7 +11,7 @@ from PIL import Image, ImageCms, ImageOps
 
 from imgclust import Scan, imread, read_scan
 from imgclust.io import write_image
-from imgclust.io.units import MM_PER_UNIT
+from imgclust.units import MM_PER_UNIT
 from tests.io.makers import blobs
 
 RANDOM = np.random.default_rng(0)
