@@ -1,5 +1,6 @@
 """The contact sheet of a batch."""
 
+import re
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,9 @@ def is_contact_sheet(path: Path) -> bool:
 
 
 def _card(row: dict[str, Any]) -> str:
-    address, name = "./" + quote(Path(row["name"]).as_posix()), escape(row["name"].removeprefix("./"))
+    # The table spells out the bytes of a name that is not UTF-8, and the link needs them back.
+    path = Path(re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda byte: chr(int(byte[1], 16)), row["name"]))
+    address, name = "./" + quote(path.as_posix(), errors="surrogateescape"), escape(row["name"].removeprefix("./"))
     figures = f"{int(row['count']):,} regions, covering {float(row['area_fraction']):.1%}"
     picture = f'<img loading="lazy" alt="" src="{address}.overlay.png">'
     return f'<a href="{address}.report.html">{picture}<b>{name}</b><span>{figures}</span></a>\n'
