@@ -1,18 +1,21 @@
 """Importing this module lets Pillow's `Image.open`, `Image.save` and `ImageFile.Parser` handle .turt."""
 
-from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
 from PIL import Image, ImageFile
 
 import codec
-from codec.encoding.samples import storable
 from codec.format import container
-from codec.format.container import DecodeError, IncompleteError, Metadata, Reader
-from imgclust.io.layout import MM_PER_UNIT
-from imgclust.scan import Scan, as_scan
+from codec.format.container import DecodeError, Header
+from codec.format.metadata import Metadata
+from imgclust.io.units import as_dpi
+from imgclust.scan import as_scan
+from imgclust.units import MM_PER_UNIT
 
+PEEK = 512  # bytes read at a time, until the metadata is in
 FORMAT = "TURT"
 OPTIONS = ("colors", "psnr", "max_bytes", "lossless", "simplify", "strip")
 MODES = {(1, "uint8"): "L", (2, "uint8"): "LA", (3, "uint8"): "RGB", (4, "uint8"): "RGBA"}
@@ -24,24 +27,18 @@ class TurtImageFile(ImageFile.ImageFile):
     format_description = "Progressive colour splits"
 
     def _open(self) -> None:
+        from codec.decoding.decoder import peek
+
         assert self.fp is not None
-        start, reader = self.fp.tell(), Reader(self.fp.read(container.MAX_HEADER))
-        try:
-            header, crc = container.read_header(reader)
-            if header.has_metadata:
-                self.fp.seek(start + reader.position)
-                with suppress(IncompleteError):  # it is still on its way, and the decoder will pass it on
-                    self.info |= _info(_read_metadata(self.fp, crc))
-        except IncompleteError:
-            raise OSError("the stream ends before its first stage") from None
+        start = self.fp.tell()
+        try:  # metadata that is still on its way is passed on by the decoder
+            header, metadata = peek(iter(partial(self.fp.read, PEEK), b""))
         except DecodeError as error:
             raise OSError(str(error)) from error
-        if (header.channels, header.dtype.name) not in MODES:
-            raise OSError("Pillow has no mode for several 16-bit channels; codec.decode reads them in full")
-        self._mode, self._size = MODES[header.channels, header.dtype.name], (header.width, header.height)
+        self._mode, self._size = _mode(header), (header.width, header.height)
         self._mean = tuple(value + np.iinfo(header.dtype).min for value in header.first_color)
-        self.info |= {"colors": header.colors, "exact": header.exact}
-        self.tile = [ImageFile._Tile(FORMAT, (0, 0, *self.size), start, (self.info,))]
+        self.info |= _info(metadata) | {"colors": header.last_colors, "exact": header.exact}
+        self.tile = [(FORMAT, (0, 0, *self.size), start, (self.info,))]  # type: ignore[list-item]
 
     def load_prepare(self) -> None:
         """Begin with the first stage, since a Parser gives out its image one feed before it starts to decode."""
@@ -55,27 +52,39 @@ class TurtDecoder(ImageFile.PyDecoder):
 
     def init(self, args: tuple[Any, ...]) -> None:
         self.info = args[0]
-        self.decoder = codec.Decoder(container.HARD_LIMIT)  # Pillow has applied its own limit
+        self.decoder = codec.Decoder(container.HARD_LIMIT, lazy=True)  # Pillow has applied its own limit
 
     def decode(self, buffer: Any) -> tuple[int, int]:
         try:
             arrived = self.decoder.feed(self.fd.read() if self.fd else buffer)
             if self.fd:
                 self.decoder.close()
+            pixels = _pixels(arrived[-1]) if arrived else None
         except DecodeError as error:
             raise OSError(str(error)) from error
         self.info |= _info(self.decoder.metadata)
-        if arrived:
-            stage = arrived[-1]
-            self.info |= {"colors": stage.colors, "exact": stage.exact}
-            self.set_as_raw(stage.image.data.cast("B"), {"I": "I;16NS", "I;16": "I;16N"}.get(self.mode))
+        if pixels is not None:
+            self.info |= {"colors": arrived[-1].colors, "exact": arrived[-1].exact}
+            self.set_as_raw(pixels.tobytes(), {"I": "I;16NS", "I;16": "I;16N"}.get(self.mode))
         return -1 if self.fd or self.decoder.finished else len(buffer), 0
 
 
-def _read_metadata(file: IO[bytes], crc: int) -> Metadata:
-    reader = Reader(block := bytearray(file.read(container.MAX_HEADER)))
-    block += file.read(min(Reader(block).number(), 2 * container.MAX_METADATA))
-    return container.read_metadata(reader, crc)[0]
+def _mode(header: Header) -> str:
+    if header.depth:
+        raise OSError("the stream holds a volume, which codec.decode reads")
+    if (header.channels, header.dtype.name) not in MODES:
+        what = "labels of over 16 bits" if header.categorical else "several 16-bit channels"
+        raise OSError(f"Pillow has no mode for {what}; codec.decode reads them in full")
+    return MODES[header.channels, header.dtype.name]
+
+
+def _pixels(stage: Any) -> np.ndarray:
+    from codec.encoding.samples import storable
+    from codec.export.screen import turned_over
+
+    header = stage.header
+    pixels = stage.image.astype(np.uint16) if header.categorical else storable(stage.image, header.dtype)
+    return turned_over(pixels, header) if stage.metadata.inverted and header.dtype != np.int16 else pixels
 
 
 def _info(metadata: Metadata) -> dict[Any, Any]:
@@ -83,19 +92,23 @@ def _info(metadata: Metadata) -> dict[Any, Any]:
     if metadata.spacing and metadata.unit in MM_PER_UNIT:
         inch = MM_PER_UNIT["inch"] / MM_PER_UNIT[metadata.unit]
         info["dpi"] = tuple(inch / step for step in metadata.spacing[::-1])
-    return info
+    return info | ({"dpi": metadata.dpi[::-1]} if metadata.dpi else {})
 
 
 def _save(image: Image.Image, file: IO[bytes], _name: str | bytes) -> None:
+    from codec.encoding.samples import stored_type
+
     given, options = image.encoderinfo, image.info | image.encoderinfo
     try:
-        pixels = storable(as_scan(image).pixels)
+        scan = as_scan(image)
+        stored_type(scan.pixels)
     except ValueError as error:
         raise OSError(str(error)) from error
-    dpi = options.get("dpi") or (0, 0)
-    spacing = tuple(MM_PER_UNIT["inch"] / float(dots) for dots in dpi[::-1]) if min(dpi) > 0 else None
-    scan = Scan(pixels, "YXC"[: pixels.ndim], spacing, "mm" if spacing else None, profile=options.get("icc_profile"))
-    file.write(codec.encode(scan, **{name: given[name] for name in OPTIONS if name in given}))
+    alpha = scan.samples.shape[-1] in (2, 4)
+    scan = replace(
+        scan, alpha=alpha, profile=options.get("icc_profile"), dpi=as_dpi(*(options.get("dpi") or (0, 0))[::-1])
+    )
+    file.write(codec.encode(scan, categorical=False, **{name: given[name] for name in OPTIONS if name in given}))
 
 
 Image.register_open(FORMAT, TurtImageFile, lambda start: start.startswith(container.MAGIC))

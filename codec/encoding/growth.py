@@ -4,17 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from codec.encoding.chunks import Splits
 from codec.encoding.region import Picture
 from codec.encoding.splits import PLAN, Policy, plan_splits
 from codec.format.canvas import Layout, new_canvas
-from codec.format.container import MAX_BANDS
-from codec.format.model import new_band_coder
-from codec.format.rangecoder import WINDOW, with_room
-from codec.format.tree import ROOT, code_splits, grown, new_tree, new_tree_coder, with_colors
-from codec.format.turtle import code_boundaries
+from codec.format.rangecoder import WINDOW, with_room, written
+from codec.format.tree import ROOT, Colors, code_splits, grown, new_tree, new_tree_coder, with_colors
+from codec.format.turtle import Wishes, code_boundaries, new_band_coder, shapes_of
 from imgclust._threads import thread_count, thread_map
 
-BAND_PIXELS = 1 << 20
+THREAD_PIXELS = 1 << 18  # fewer are planned on one thread
 ROUND = 0.7  # a round takes every split that is worth this share of the best
 SORTED_COLORS = 64  # beyond this a round goes in the order of the tree, which names its parents cheaply
 SWEEP_COLORS = 256  # beyond this, a stream that is to be exact splits every colour in each round
@@ -35,33 +34,42 @@ class Style(NamedTuple):
     thrift: float = 0.45  # a cut is judged by gain / edges ** thrift
     rank: float = 1.0  # and a planned split by gain / bits ** rank
     steps: int = 1  # of Lloyd's method; more drift away from a cheap boundary
-    skip_hidden: bool = False
+    alpha: bool = False  # the last channel is opacity, whose extremes get colours of their own
+    sweep: bool = False  # the stream is to be exact, so the order of late splits is of no account
+
+
+def load_picture(layout: Layout, samples: np.ndarray) -> Picture:
+    plane = np.zeros((layout.size, 4), np.uint16)
+    parts = [slice(None)] if layout.slab else layout.parts
+
+    def fill(band: int) -> None:
+        for channel in range(samples.shape[-1]):
+            layout.view(plane, band)[..., channel] = samples[parts[band], ..., channel]
+
+    thread_map(fill, range(len(parts)))
+    return Picture(plane, plane.view(np.uint64).ravel(), np.zeros(layout.size, np.int32))
 
 
 class Growth:
-    def __init__(self, samples: np.ndarray, style: Style, goal: Goal) -> None:
-        height, width, self.channels = samples.shape
+    """For a picture in bands of `band_height` rows, or for one slab."""
+
+    def __init__(self, samples: np.ndarray, band_height: int, style: Style, goal: Goal) -> None:
+        *shape, self.channels = samples.shape
         self.style, self.goal = style, goal
-        bands = min(MAX_BANDS, max(1, height * width // BAND_PIXELS))
-        self.layout = layout = Layout(height, width, -(-height // bands))
-        plane = np.zeros((layout.size, 4), np.uint16)
-
-        def fill(band: int) -> list[int]:
-            for channel in range(self.channels):
-                layout.view(plane, band)[..., channel] = samples[layout.bands[band], :, channel]
-            return [layout.view(plane, band)[..., channel].sum(dtype=np.int64) for channel in range(self.channels)]
-
-        mean = np.sum(thread_map(fill, range(len(layout.bands))), axis=0) / (height * width)
-        self.picture = Picture(plane, plane.view(np.uint64).ravel(), np.zeros(layout.size, np.int16))
-        self.canvas, self.tree = new_canvas(layout), new_tree(tuple(map(round, mean)))
-        self.tree_coder = new_tree_coder(writing=True)
-        self.coders = [new_band_coder(layout.stride, writing=True) for _ in layout.bands]
-        alpha = self.channels - 1 if self.channels in (2, 4) else -1
-        peak = int(np.iinfo(samples.dtype).max)
-        self.policy = Policy(style.strength, style.thrift, style.steps, peak, alpha, style.skip_hidden)
+        self.layout = layout = (
+            Layout.of_band(tuple(shape)) if len(shape) == 3 else Layout(shape[0], shape[1], band_height)
+        )
+        pixels = layout.height * layout.width
+        mean = [round(samples[..., channel].sum(dtype=np.int64) / pixels) for channel in range(self.channels)]
+        self.picture, self.canvas, self.tree = load_picture(layout, samples), new_canvas(layout), new_tree(tuple(mean))
+        self.tree_coder, self.shapes = new_tree_coder(writing=True), shapes_of(layout, False)
+        self.coders = [new_band_coder(layout, self.shapes, writing=True) for _ in self.canvas.heads.T]
+        alpha, peak = self.channels - 1 if style.alpha else -1, int(np.iinfo(samples.dtype).max)
+        self.policy = Policy(style.strength, style.thrift, style.steps, peak, alpha)
+        self.rounds: list[np.ndarray] = []  # the plans that each carried out, if this is a slab
         self.colors = 1
         self.least_colors = 1  # that keep transparent and opaque pixels so
-        root = self._plan(np.array([ROOT]), np.array([height * width]))
+        root = self._plan(np.array([ROOT]), np.array([pixels]))
         self.plans = root[root["gain"] > 0]
         # For each stage, in one array a round: its error, and how much of each stream it needs.
         self.errors = [root["error"]]
@@ -88,10 +96,15 @@ class Growth:
                 self.least_colors = self.colors
         return True
 
+    def splits(self) -> Splits:
+        streams = [written(coder) for coder in (self.tree_coder, *self.coders)]
+        first_color = tuple(self.tree.colors[ROOT, : self.channels].tolist())
+        return Splits(first_color, streams, np.hstack(self.ends), np.concatenate(self.errors), self.least_colors)
+
     def _choose(self, most: int) -> np.ndarray:
         """Which plans make the next round, and so what a bit is worth for the plans that follow from them."""
         gain, bits = self.plans["gain"], self.plans["bits"]
-        if self.style.strength == 0 and self.colors >= SWEEP_COLORS and self.goal == Goal():
+        if self.colors >= SWEEP_COLORS and self.style.sweep:
             self.policy = self.policy._replace(thrift=0.0, own_colors=True)
             return np.arange(most)
         worth = gain / bits**self.style.rank
@@ -108,7 +121,7 @@ class Growth:
     def _plan(self, nodes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         plans = np.zeros(len(nodes), PLAN)
         plans["node"], plans["size"] = nodes, sizes
-        parts = max(1, min(len(plans), 4 * thread_count())) if sizes.sum() > BAND_PIXELS // 4 else 1
+        parts = max(1, min(len(plans), 4 * thread_count())) if sizes.sum() > THREAD_PIXELS else 1
         thread_map(
             lambda part: plan_splits(self.picture, self.canvas, self.tree, part, self.policy),
             np.array_split(plans, parts),
@@ -123,15 +136,17 @@ class Growth:
         self.canvas = canvas = self.canvas._replace(heads=grown(self.canvas.heads, halves.stop))
         tree.parents[halves], tree.colors[halves] = plans["node"].repeat(2), plans["colors"].reshape(-1, 4)
 
-        ends, scales = np.empty((1 + len(self.coders), count), np.int64), plans["scale"].copy()
+        ends = np.empty((1 + len(self.coders), count), np.int64)
+        wishes = Wishes(self.picture.wishes, np.zeros(count, np.int32), plans["scale"].copy())
+        self.rounds += [plans] * self.layout.slab
         self.tree_coder = with_room(self.tree_coder, 64 * count + 1024)
-        if not code_splits(self.tree_coder, tree, first, ends[0], self.channels, self.policy.peak):
+        if not code_splits(self.tree_coder, tree, first, ends[0], Colors(self.channels, self.policy.peak, False)):
             raise AssertionError("planned a split that the format forbids")
 
         def write_band(band: int) -> None:
-            room = 2 * self.layout.band_height * self.layout.width + 1024  # 16 bits a pixel is the coder's worst
+            room = 2 * self.layout.size // len(self.coders) + 1024  # 16 bits a pixel is the coder's worst
             coder = self.coders[band] = with_room(self.coders[band], room)
-            code_boundaries(coder, canvas, tree, band, first, ends[1 + band], self.picture.wishes, scales)
+            code_boundaries(coder, canvas, tree, band, first, ends[1 + band], wishes, self.shapes)
 
         thread_map(write_band, range(len(self.coders)))
         new = self._plan(np.arange(halves.start, halves.stop), plans["size"].repeat(2))

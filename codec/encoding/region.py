@@ -15,7 +15,7 @@ MAX_STRETCH = 255
 class Picture(NamedTuple):
     samples: np.ndarray  # (plane, 4) uint16
     words: np.ndarray  # the same memory as one uint64 a pixel
-    wishes: np.ndarray  # int16 plane: where each pixel lies in its colour's planned split
+    wishes: np.ndarray  # int32 plane: where each pixel lies in its colour's planned split
 
 
 class Region(NamedTuple):

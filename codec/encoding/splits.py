@@ -32,6 +32,8 @@ PLAN = np.dtype(
         ("bits", np.float32),  # a guess
         ("scale", np.int32),  # turns wishes into 4096ths of a bit; negative if the kept colour is the higher
         ("mark", np.float32),  # the squared error of the solid patch that is served worst; 0 if none stands out
+        ("cut", np.float64, 5),  # its normal and offset
+        ("smoothing", np.float64),
     ],
     align=True,
 )
@@ -43,7 +45,6 @@ class Policy(NamedTuple):
     steps: int  # of Lloyd's method
     peak: int
     alpha: int  # the channel whose extremes get colours of their own, or -1
-    skip_hidden: bool  # spend nothing on colour under alpha 0
     price: float = 0.0  # the error that a bit removes at this point of the stream; 0 if unknown
     own_colors: bool = False  # give small regions colours that their pixels have
     least_mark: float = np.inf  # the squared error from which a solid patch is a mark
@@ -61,7 +62,7 @@ def plan_splits(picture: Picture, canvas: Canvas, tree: Tree, plans: np.ndarray,
         plan.size, plan.error, plan.gain = region.size, region.error, 0
         plan.mark = apart(region.mark, region.color)
         low, high = extent(samples, region, policy.alpha) if policy.alpha >= 0 else (1, 1)
-        if region.error == 0 or (high == 0 and policy.skip_hidden):
+        if region.error == 0:
             continue
         forced, mark = low < high and (low == 0 or high == policy.peak), policy.marks and plan.mark > 0
         smoothing, fit = 0.0, True
@@ -85,8 +86,21 @@ def plan_splits(picture: Picture, canvas: Canvas, tree: Tree, plans: np.ndarray,
             if _write_wishes(picture, canvas, region, cut, smoothing) and _weigh(picture, canvas, region, fit, plan):
                 break
         plan.scale *= int(min(16 * WISH_BITS / smoothing, OBEY)) if smoothing else OBEY
+        plan.cut[0], plan.cut[1], plan.cut[2], plan.cut[3] = cut.normal
+        plan.cut[4], plan.smoothing = cut.offset, smoothing
         if forced:
             plan.gain = np.inf
+
+
+@kernel
+def follow_plans(picture: Picture, canvas: Canvas, tree: Tree, plans: np.ndarray) -> None:
+    """Measure each plan's node, and write the wishes of a cut that was planned on other pixels."""
+    for plan in plans:
+        region = survey(picture, canvas, wide(plan.node), get(tree.colors, plan.node), wide(plan.size), np.inf)
+        plan.size, plan.error = region.size, region.error
+        if plan.scale:
+            cut = Cut((plan.cut[0], plan.cut[1], plan.cut[2], plan.cut[3]), plan.cut[4])
+            _write_wishes(picture, canvas, region, cut, plan.smoothing)
 
 
 @kernel

@@ -1,3 +1,3 @@
 """Stages as SVG and as animations."""
 
-FORMATS = ("png", "tif", "tiff", "svg", "gif", "apng")  # that `decode` writes
+FORMATS = ("png", "tif", "tiff", "nii.gz", "svg", "gif", "apng", "turt")  # that `decode` writes

@@ -1,25 +1,23 @@
 """A series of stages as an animation. Frames are written one at a time, since Pillow's writers would hold them all."""
 
 import struct
-import zlib
 from collections.abc import Iterator, Sequence
 from typing import IO, NamedTuple
 
 import numpy as np
 from imagecodecs import deflate_encode
 from PIL import GifImagePlugin, Image
-from PIL.PngImagePlugin import putchunk
 
 from codec.decoding.stage import Stage
 from codec.export.screen import screen_colors
-from codec.format.container import Metadata
-from imgclust.regions.measure import region_sums
+from imgclust.io import png
+from imgclust.regions.sums import region_sums
 from imgclust.scan import Scan
 
 FIRST_MS, SHORTEST_MS, LAST_MS = 500, 50, 2500
 GIF_COLORS, GIF_SIDE = 256, 65535
 GIF_KEEP, GIF_CLEAR = 1, 2  # what becomes of a frame before the next
-PNG_RGBA, APNG_REPLACE, APNG_OVER = 6, 0, 1
+APNG_REPLACE, APNG_OVER = 0, 1
 PACKED = np.uint32  # RGBA as one number; 0 is clear
 
 
@@ -33,35 +31,32 @@ class Frame(NamedTuple):
     changed: np.ndarray  # for each label
 
 
-def write_apng(file: IO[bytes], stages: Sequence[Stage], metadata: Metadata) -> None:
+def write_apng(file: IO[bytes], stages: Sequence[Stage]) -> None:
     """Write a looping 8-bit RGBA animation with a frame for each stage."""
-    convert = screen_colors(stages[-1], metadata.inverted)
+    convert = screen_colors(stages[-1])
     palettes = [convert(stage.palette) for stage in stages]
     opaque = all((palette[:, 3] == 255).all() for palette in palettes)
     for index, (x, y, labels, colors, changed) in enumerate(_frames(stages, palettes)):
         pixels = (colors * changed if opaque else colors)[labels]
         height, width = pixels.shape
         if index == 0:
-            file.write(b"\x89PNG\r\n\x1a\n")
-            putchunk(file, b"IHDR", struct.pack(">IIBB3x", width, height, 8, PNG_RGBA))
-            if metadata.profile and stages[0].palette.shape[1] >= 3:  # a grey profile does not fit RGBA
-                putchunk(file, b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.profile))
-            putchunk(file, b"acTL", struct.pack(">II", len(stages), 0))
+            file.write(png.opening((height, width, 4), 8, None))
+            file.write(png.chunk(b"acTL", struct.pack(">II", len(stages), 0)))
         timing = _duration(index, len(stages)), 1000, 0, APNG_OVER if opaque and index else APNG_REPLACE
-        putchunk(file, b"fcTL", struct.pack(">5I2H2B", max(0, 2 * index - 1), width, height, x, y, *timing))
+        file.write(png.chunk(b"fcTL", struct.pack(">5I2H2B", max(0, 2 * index - 1), width, height, x, y, *timing)))
         rows = bytearray(height * (1 + 4 * width))  # each starts with its filter, none
         np.frombuffer(rows, np.uint8).reshape(height, -1)[:, 1:] = pixels.view(np.uint8)
         data = bytes(deflate_encode(rows, level=4))
-        putchunk(file, *((b"fdAT", struct.pack(">I", 2 * index), data) if index else (b"IDAT", data)))
-    putchunk(file, b"IEND")
+        file.write(png.chunk(b"fdAT", struct.pack(">I", 2 * index) + data) if index else png.chunk(b"IDAT", data))
+    file.write(png.chunk(b"IEND", b""))
 
 
-def write_gif(file: IO[bytes], stages: Sequence[Stage], metadata: Metadata) -> Stage:
+def write_gif(file: IO[bytes], stages: Sequence[Stage]) -> Stage:
     """Write a looping GIF of the stages whose colours it can hold, and return the last of them.
 
     A GIF's pixels are opaque or clear, so those under half opaque become clear.
     """
-    convert = screen_colors(stages[-1], metadata.inverted)
+    convert = screen_colors(stages[-1])
     palettes = []
     for stage in stages:
         rgba = convert(stage.palette)
@@ -98,14 +93,19 @@ def _indexed(frame: Frame) -> tuple[Image.Image, int | None]:
 
 def _frames(stages: Sequence[Stage], palettes: list[np.ndarray], whole: bool = False) -> Iterator[Frame]:
     """Splits are nested, so the last stage's labels serve all, each with its own colour for them."""
-    labels = stages[-1].labels
+    if stages[-1].is_finish:  # no split led to it
+        yield from _frames(stages[:-1], palettes[:-1], whole)
+        labels = stages[-1].labels.reshape(stages[-1].header.shape[-2:])
+        yield Frame(0, 0, labels, palettes[-1].view(PACKED).ravel(), np.ones(len(palettes[-1]), bool))
+        return
+    labels = stages[-1].labels.reshape(stages[-1].header.shape[-2:])
     boxes = region_sums(labels + 1, Scan(labels, "YX"))
     before = None
     for colors in _colors_by_label(stages[-1].parents, palettes):
         changed = np.ones(len(colors), bool) if whole or before is None else colors != before
         top, left, bottom, right = 0, 0, 1, 1  # a frame cannot be empty
-        if changed.any():
-            (top, left), (bottom, right) = boxes.start[changed].min(axis=0), boxes.stop[changed].max(axis=0)
+        if (rows := changed[boxes.label - 1]).any():  # a slice may lack some of a volume's colours
+            (top, left), (bottom, right) = boxes.start[rows].min(axis=0), boxes.stop[rows].max(axis=0)
         yield Frame(int(left), int(top), labels[top:bottom, left:right], colors, changed)
         before = colors
 

@@ -13,22 +13,24 @@ from imgclust.regions.outlines import Outlines, trace_outlines
 MAX_LAYERS = 12  # each costs a pass over the picture; colours split off deeper than this lie side by side
 
 
-def write_svg(file: IO[bytes], stage: Stage, inverted: bool = False) -> None:
+def write_svg(file: IO[bytes], stage: Stage) -> None:
     """Write a path for each colour, in the order of their splits.
 
     In an opaque picture a colour's path also covers the colours that came from it, which are drawn on top, so no
-    background shows through the seams at any zoom. With transparency, the paths lie side by side.
+    background shows through the seams at any zoom.
+    With transparency, or after a finish, the paths lie side by side.
     """
-    labels, colors = stage.labels, screen_colors(stage, inverted)(stage.palette)
-    height, width = labels.shape
-    opaque = bool((colors[:, 3] == 255).all())
-    layers = _stacked(stage.parents) if opaque else [np.arange(1, len(colors) + 1) * (colors[:, 3] > 0)]
-    paths = {0: b"M0 0h%dv%dh-%dz" % (width, height, width)} if opaque else {}
+    height, width = stage.header.shape[-2:]
+    labels, colors = stage.labels, screen_colors(stage)(stage.palette)
+    labels = labels.reshape(height, width)
+    stacked = bool((colors[:, 3] == 255).all()) and not stage.is_finish
+    layers = _stacked(stage.parents) if stacked else [np.arange(1, len(colors) + 1) * (colors[:, 3] > 0)]
+    paths = {0: b"M0 0h%dv%dh-%dz" % (width, height, width)} if stacked else {}
     for layer in layers:
         paths.update(_path_data(trace_outlines(layer.astype(np.int32)[labels])))
 
     # Smoothed edges would let the background show between paths that lie side by side.
-    style = "" if opaque else ' shape-rendering="crispEdges"'
+    style = "" if stacked else ' shape-rendering="crispEdges"'
     size = f'width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
     file.write(f'<svg xmlns="http://www.w3.org/2000/svg" {size}{style}>\n'.encode())
     for index, (red, green, blue, alpha) in enumerate(colors.tolist()):

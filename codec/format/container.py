@@ -1,6 +1,6 @@
-"""The bytes around the coded streams: header, metadata, chunks and their checks. No kernel runs here."""
+"""The bytes around the coded streams: header, chunks and their checks. No kernel runs here."""
 
-import json
+import math
 import zlib
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,15 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 MAGIC = b"TURT"
-VERSION = 1
-MAX_PIXELS = 256_000_000  # the decoder's default; the format allows HARD_LIMIT
-HARD_LIMIT = 1 << 29
+VERSION = 2
+MAX_PIXELS, MAX_VOXELS = 256_000_000, 500_000_000  # the decoder's defaults
+HARD_LIMIT = 1 << 29  # pixels of a picture, or places in a slab's plane
+MAX_FINISH_PLANE = 1 << 27
 MAX_SIDE = 1 << 24
-MAX_BANDS = 16
-MAX_HEADER = 64  # bytes, with its check
-MAX_METADATA = 1 << 24
+MAX_SLICES = 1 << 16
+MAX_CELL = 1 << 12
+MAX_BANDS, MAX_SLABS = 16, 256
+MAX_HEADER = 96  # bytes, with its check
 LONG_CHECK = 256  # a block of this many bytes has a 4-byte check; a shorter one has 2
 DTYPES = (np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.int16))
+ARRAY_TYPES = tuple(map(np.dtype, ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]))
+EXACT, METADATA, CHANNEL_AXIS, CATEGORICAL, NO_ALPHA = (1 << bit for bit in range(4, 9))  # flags
 
 
 class DecodeError(ValueError):
@@ -35,33 +39,87 @@ class IncompleteError(Exception):
 class Header:
     width: int
     height: int
-    channels: int
-    dtype: np.dtype
-    colors: int  # of the last stage
+    channels: int  # in a categorical stream, the 16-bit parts of an ID
+    dtype: np.dtype  # of the samples as stored
+    colors: int  # after the last split
     exact: bool  # the last stage is the original
-    band_height: int
+    band_height: int  # in rows of cells, or a volume's in slices
     has_metadata: bool
     first_color: tuple[int, ...]
     channel_axis: bool = False  # a grey picture's array has a last axis of length 1
+    # Version 2 adds the rest.
+    categorical: bool = False
+    no_alpha: bool = False  # the last of 2 or 4 channels is a measurement, not opacity
+    depth: int = 0  # of a volume; 0 for a picture
+    cell: int = 1  # the splits see blocks of this many pixels a side
+    array_type: np.dtype | None = None  # what the encoder was given, if not `dtype`
+    metadata_after: int = 1  # the metadata follows the block that brings this many colours
+    finish_colors: int = 0  # of the exact picture, if a finish gives it
+
+    @property
+    def version(self) -> int:
+        """The first that can hold this header."""
+        return 2 if self.categorical or self.no_alpha or self.additions != (0, 1, 0, 1, 0) else 1
+
+    @property
+    def additions(self) -> tuple[int, ...]:
+        array_type = 0 if self.array_type is None else ARRAY_TYPES.index(self.array_type) + 1
+        return self.depth, self.cell, array_type, self.metadata_after, self.finish_colors
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.depth, self.height, self.width)[0 if self.depth else 1 :]
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        """The shape in cells."""
+        return tuple(-(-side // self.cell) for side in self.shape)
 
     @property
     def pixel_shape(self) -> tuple[int, ...]:
-        return (self.channels,) if self.channels > 1 or self.channel_axis else ()
+        channels = 1 if self.categorical else self.channels
+        return (channels,) if channels > 1 or self.channel_axis else ()
+
+    @property
+    def alpha(self) -> bool:
+        return self.channels in (2, 4) and not (self.no_alpha or self.categorical)
 
     @property
     def peak(self) -> int:
         return (1 << 8 * self.dtype.itemsize) - 1
 
     @property
+    def last_colors(self) -> int:
+        return self.finish_colors or self.colors
+
+    @property
     def bands(self) -> int:
-        return -(-self.height // self.band_height)
+        return -(-self.grid[0] // self.band_height)
 
+    @property
+    def band_slices(self) -> list[slice]:
+        """Each band's part of the grid's first axis."""
+        length = self.grid[0]
+        return [slice(start, min(start + self.band_height, length)) for start in range(0, length, self.band_height)]
 
-class Metadata(NamedTuple):
-    profile: bytes | None = None  # ICC
-    spacing: tuple[float, ...] | None = None  # (y, x)
-    unit: str | None = None
-    inverted: bool = False  # low values are shown bright
+    @property
+    def possible(self) -> bool:
+        """Whether the format allows it."""
+        if not (1 <= min(self.width, self.height) <= max(self.width, self.height) <= MAX_SIDE):
+            return False
+        if not (1 <= self.cell <= MAX_CELL and 1 <= self.band_height <= self.grid[0] and self.depth <= MAX_SLICES):
+            return False
+        plane = self.width * (self.height if self.depth else self.band_height)
+        places = (self.band_height + 2) * (self.height + 2) * (self.width + 2) if self.depth else math.prod(self.shape)
+        finish_fits = self.colors < self.finish_colors <= math.prod(self.shape) and plane <= MAX_FINISH_PLANE
+        return (
+            places <= HARD_LIMIT
+            and self.bands <= (MAX_SLABS if self.depth else MAX_BANDS)
+            and 1 <= self.metadata_after <= self.colors <= min(math.prod(self.grid), HARD_LIMIT)
+            and (self.cell == 1 or not (self.depth or self.exact or self.categorical))
+            and (not self.finish_colors or (finish_fits and self.exact and not self.categorical))
+            and (not self.categorical or (self.dtype == np.uint16 and self.array_type is not None))
+        )
 
 
 def number_bytes(value: int) -> bytes:
@@ -118,11 +176,13 @@ def sealed(blocks: list[bytes]) -> bytes:
 
 
 def header_block(header: Header) -> bytes:
-    flags = header.channels - 1 | DTYPES.index(header.dtype) << 2 | header.exact << 4 | header.has_metadata << 5
-    flags |= header.channel_axis << 6
-    numbers = (flags, header.width, header.height, header.band_height % header.height, header.colors)
+    flags = header.channels - 1 | DTYPES.index(header.dtype) << 2 | EXACT * header.exact
+    flags |= METADATA * header.has_metadata | CHANNEL_AXIS * header.channel_axis
+    flags |= CATEGORICAL * header.categorical | NO_ALPHA * header.no_alpha
+    numbers = [flags, header.width, header.height, header.band_height % header.grid[0], header.colors]
+    numbers += header.additions if header.version > 1 else ()
     color = b"".join(value.to_bytes(header.dtype.itemsize, "little") for value in header.first_color)
-    return MAGIC + bytes([VERSION]) + b"".join(map(number_bytes, numbers)) + color
+    return MAGIC + bytes([header.version]) + b"".join(map(number_bytes, numbers)) + color
 
 
 def read_header(reader: Reader) -> tuple[Header, int]:
@@ -130,61 +190,40 @@ def read_header(reader: Reader) -> tuple[Header, int]:
     if not MAGIC.startswith(reader.data[: len(MAGIC)]):
         raise DecodeError("not a .turt stream")
     version = reader.take(len(MAGIC) + 1)[-1]
-    if version != VERSION:
-        raise DecodeError(f"the stream has format version {version}, and this decoder reads version {VERSION}")
+    if not 1 <= version <= VERSION:
+        raise DecodeError(f"the stream has format version {version}, and this decoder reads versions 1 to {VERSION}")
     flags, width, height, band_height, colors = (reader.number() for _ in range(5))
-    if flags > 127 or flags >> 2 & 3 >= len(DTYPES):
+    additions = [reader.number() for _ in range(5)] if version > 1 else [0, 1, 0, 1, 0]
+    depth, cell, array_type, metadata_after, finish_colors = additions
+    if flags >= (2 * NO_ALPHA if version > 1 else CATEGORICAL) or flags >> 2 & 3 >= len(DTYPES):
         raise DecodeError("the stream is damaged: its header has unknown flags")
     channels, dtype = (flags & 3) + 1, DTYPES[flags >> 2 & 3]
     color = tuple(int.from_bytes(reader.take(dtype.itemsize), "little") for _ in range(channels))
     crc = reader.check(0)
-    header = Header(
-        width,
-        height,
-        channels,
-        dtype,
-        colors,
-        bool(flags & 16),
-        band_height or height,
-        bool(flags & 32),
-        color,
-        bool(flags & 64),
-    )
-    if not (
-        fits(width, height) and 1 <= colors <= width * height and band_height < height and header.bands <= MAX_BANDS
-    ):
-        raise DecodeError(f"the header is impossible: {width} x {height} pixels, {colors} colours")
-    return header, crc
-
-
-def fits(width: int, height: int) -> bool:
-    return min(width, height) >= 1 and max(width, height) <= MAX_SIDE and width * height <= HARD_LIMIT
-
-
-def metadata_block(metadata: Metadata) -> bytes:
-    fields = {name: value for name, value in metadata._asdict().items() if value and name != "profile"}
-    body = json.dumps(fields, separators=(",", ":")).encode() + b"\n" + (metadata.profile or b"")
-    if len(body) > MAX_METADATA:
-        raise ValueError(f"the colour profile is over {MAX_METADATA >> 20} MiB; strip it")
-    packed = zlib.compress(body, 9, wbits=-15)
-    return number_bytes(len(packed)) + packed
-
-
-def read_metadata(reader: Reader, crc: int) -> tuple[Metadata, int]:
-    packed = reader.take(reader.number())
-    crc = reader.check(crc)
-    try:
-        inflater = zlib.decompressobj(wbits=-15)
-        text, _, profile = inflater.decompress(packed, MAX_METADATA).partition(b"\n")
-        fields = json.loads(text)
-        spacing, unit = fields.get("spacing"), fields.get("unit")
-        if spacing is not None:
-            y, x = spacing = tuple(map(float, spacing))
-        if inflater.eof and isinstance(unit, str | None) and (spacing is None or (0 < y < np.inf and 0 < x < np.inf)):
-            return Metadata(profile or None, spacing, unit, bool(fields.get("inverted"))), crc
-    except (zlib.error, ValueError, TypeError, AttributeError, OverflowError, RecursionError):
-        pass
-    raise DecodeError("the stream is damaged: its metadata is malformed")
+    length = depth or -(-height // max(cell, 1))
+    if band_height < length and array_type <= len(ARRAY_TYPES):
+        header = Header(
+            width=width,
+            height=height,
+            channels=channels,
+            dtype=dtype,
+            colors=colors,
+            exact=bool(flags & EXACT),
+            band_height=band_height or length,
+            has_metadata=bool(flags & METADATA),
+            first_color=color,
+            channel_axis=bool(flags & CHANNEL_AXIS),
+            categorical=bool(flags & CATEGORICAL),
+            no_alpha=bool(flags & NO_ALPHA),
+            depth=depth,
+            cell=cell,
+            array_type=(None, *ARRAY_TYPES)[array_type],
+            metadata_after=metadata_after,
+            finish_colors=finish_colors,
+        )
+        if header.possible:
+            return header, crc
+    raise DecodeError(f"the header is impossible: {width} x {height} pixels, {colors} colours")
 
 
 class Chunk(NamedTuple):
@@ -205,3 +244,16 @@ def read_chunk(reader: Reader, bands: int) -> Chunk:
     if reader.position + sum(sizes) > len(reader.data):  # copy nothing until all is here
         raise IncompleteError
     return Chunk(splits, [reader.take(size) for size in sizes])
+
+
+def stream_of(header: Header, metadata: bytes, chunks: list[Chunk], finish: list[bytes] | None = None) -> bytes:
+    """A whole stream, from its header, its metadata block, its chunks and each band's piece of its finish."""
+    blocks, colors = [header_block(header)], 1
+    place = 1
+    for chunk in chunks:
+        place += colors < header.metadata_after
+        colors += chunk.splits
+        blocks.append(chunk_block(chunk))
+    if header.has_metadata:
+        blocks.insert(place, metadata)
+    return sealed(blocks + ([chunk_block(Chunk(1, finish))] if finish else []))

@@ -10,7 +10,8 @@ from numba.extending import intrinsic as _intrinsic
 
 at: Callable[[Any], Any] = np.uint64  # an unsigned index spares numba's test for counting from the end
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
-intrinsic: Callable[[Any], Any] = _intrinsic  # callers leave out the first argument, which numba's own types miss
+# Callers leave out an intrinsic's first argument, which numba's own types miss.
+intrinsic: Callable[[Any], Any] = _intrinsic(prefer_literal=True)
 
 
 @intrinsic

@@ -1,7 +1,8 @@
-"""Eight 32-bit integers as one value inside kernels.
+"""Several 32-bit integers as one value inside kernels.
 
-numba does not vectorise loops as short as a pixel's neighbourhood, so the model spells its vectors out.
-`+ - * ^ | << >>` work lane by lane and wrap; the right operand may be a plain integer.
+numba does not vectorise loops as short as a pixel's neighbourhood, so the models spell their vectors out;
+`scripts/benchmarks/lanes.py` measures what that buys. `+ - * & ^ | << >>` work lane by lane and wrap, and the right
+operand may be a plain integer. A `width` is a constant.
 """
 
 import operator
@@ -14,33 +15,28 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from codec.format.integers import intrinsic
 
-WIDTH = 8
+WIDEST = 32  # a plane has room for this many lanes after its last pixel
 _INT = ir.IntType(32)
-_VECTOR = ir.VectorType(_INT, WIDTH)
 
 
 class _Lanes(types.Type):
-    pass
-
-
-LANES = _Lanes("lanes")
+    def __init__(self, width: int) -> None:
+        super().__init__(f"lanes{width}")
+        self.width = width
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, ir.VectorType(_INT, kind.width))
 
 
-def _pack(builder: Any, values: list[Any]) -> Any:
-    vector = ir.Constant(_VECTOR, None)
-    for lane, value in enumerate(values):
-        vector = builder.insert_element(vector, value, _INT(lane))
-    return vector
-
-
-def _spread(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    return value if kind == LANES else _pack(builder, [context.cast(builder, value, kind, types.int32)] * WIDTH)
+def _spread(context: Any, builder: Any, kind: Any, value: Any, vector: Any) -> Any:
+    """An integer in every lane."""
+    if isinstance(kind, _Lanes):
+        return value
+    first = builder.insert_element(vector(None), context.cast(builder, value, kind, types.int32), _INT(0))
+    return builder.shuffle_vector(first, first, vector(None))
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, count: int) -> Any:
@@ -54,10 +50,11 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, coun
 
 
 def _define(function: Any, instruction: str) -> None:
-    type_callable(function)(lambda _: lambda a, b: LANES if a == LANES else None)
+    type_callable(function)(lambda _: lambda a, b: a if isinstance(a, _Lanes) else None)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return getattr(builder, instruction)(args[0], _spread(context, builder, signature.args[1], args[1]))
+        right = _spread(context, builder, signature.args[1], args[1], args[0].type)
+        return getattr(builder, instruction)(args[0], right)
 
     for right in (_Lanes, types.Integer):
         lower_builtin(function, _Lanes, right)(lower)
@@ -66,6 +63,7 @@ def _define(function: Any, instruction: str) -> None:
 _define(operator.add, "add")
 _define(operator.sub, "sub")
 _define(operator.mul, "mul")
+_define(operator.and_, "and_")
 _define(operator.xor, "xor")
 _define(operator.or_, "or_")
 _define(operator.lshift, "shl")
@@ -73,53 +71,56 @@ _define(operator.rshift, "ashr")
 
 
 @intrinsic
-def load(_: Any, array: Any, start: Any) -> Any:
-    """`array[start : start + 8]`"""
+def load(_: Any, array: Any, start: Any, width: Any) -> Any:
+    """`array[start : start + width]`"""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, array, args[0], args[1], WIDTH)
-        return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        address = _address(context, builder, array, args[0], args[1], width.literal_value)
+        return builder.load(builder.bitcast(address, ir.VectorType(_INT, width.literal_value).as_pointer()), align=4)
 
-    return LANES(array, types.intp), lower
+    return _Lanes(width.literal_value)(array, types.intp, width), lower
 
 
 @intrinsic
 def store(_: Any, array: Any, start: Any, values: Any) -> Any:
-    """`array[start : start + 8] = values`"""
+    """`array[start : start + width] = values`"""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, array, args[0], args[1], WIDTH)
-        builder.store(args[2], builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        address = _address(context, builder, array, args[0], args[1], values.width)
+        builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=4)
 
-    return types.none(array, types.intp, LANES), lower
+    return types.none(array, types.intp, values), lower
 
 
 @intrinsic
-def gather(_: Any, table: Any, plane: Any, pixel: Any, offsets: Any, start: Any) -> Any:
-    """`table[plane[pixel + offsets[start : start + 8]]]`"""
+def gather(_: Any, table: Any, plane: Any, pixel: Any, offsets: Any, start: Any, width: Any) -> Any:
+    """`table[plane[pixel + offsets[start : start + width]]]`, or the plane's own items if `table` is None."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def item(argument: int, index: Any) -> Any:
             address = _address(context, builder, signature.args[argument], args[argument], index, 1)
             return builder.sext(builder.load(address), index.type)
 
-        steps = [item(3, builder.add(args[4], args[4].type(lane))) for lane in range(WIDTH)]
-        return _pack(builder, [builder.trunc(item(0, item(1, builder.add(args[2], step))), _INT) for step in steps])
+        vector = ir.VectorType(_INT, width.literal_value)(None)
+        for lane in range(width.literal_value):
+            value = item(1, builder.add(args[2], item(3, builder.add(args[4], args[4].type(lane)))))
+            value = value if table == types.none else item(0, value)
+            vector = builder.insert_element(vector, builder.trunc(value, _INT), _INT(lane))
+        return vector
 
-    return LANES(table, plane, types.intp, offsets, types.intp), lower
+    return _Lanes(width.literal_value)(table, plane, types.intp, offsets, types.intp, width), lower
 
 
 @intrinsic
-def clamp(_: Any, values: Any, limit: Any) -> Any:
-    """`values.clip(-limit, limit)`"""
+def clip(_: Any, values: Any, low: Any, high: Any) -> Any:
+    """`values.clip(low, high)`"""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        high = _spread(context, builder, limit, args[1])
-        low = builder.neg(high)
-        capped = builder.select(builder.icmp_signed("<", args[0], high), args[0], high)
-        return builder.select(builder.icmp_signed(">", capped, low), capped, low)
+        least, most = (_spread(context, builder, signature.args[i], args[i], args[0].type) for i in (1, 2))
+        capped = builder.select(builder.icmp_signed("<", args[0], most), args[0], most)
+        return builder.select(builder.icmp_signed(">", capped, least), capped, least)
 
-    return LANES(LANES, limit), lower
+    return values(values, low, high), lower
 
 
 @intrinsic
@@ -127,11 +128,11 @@ def total(_: Any, values: Any) -> Any:
     """The sum of the lanes, wrapped to 32 bits."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(_INT, [_VECTOR])
-        add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.add.v{WIDTH}i32")
+        kind = ir.FunctionType(_INT, [args[0].type])
+        add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.add.v{values.width}i32")
         return builder.sext(builder.call(add, args), ir.IntType(64))
 
-    return types.int64(LANES), lower
+    return types.int64(values), lower
 
 
 @intrinsic
@@ -139,7 +140,7 @@ def leading_zero_lanes(_: Any, values: Any) -> Any:
     """How many lanes come before the first that is not 0."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(builder.icmp_signed("!=", args[0], ir.Constant(_VECTOR, None)), ir.IntType(WIDTH))
+        bits = builder.bitcast(builder.icmp_signed("!=", args[0], args[0].type(None)), ir.IntType(values.width))
         return builder.zext(builder.cttz(bits, cgutils.false_bit), ir.IntType(64))
 
-    return types.int64(LANES), lower
+    return types.int64(values), lower

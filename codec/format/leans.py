@@ -38,12 +38,6 @@ def _project(colors: np.ndarray, node: int, direction: Direction) -> int:
 
 
 @inline
-def lean_entry(node: int, lean: int) -> int:
-    """All that the model reads of a neighbour, in one word."""
-    return (lean << 16) + (node & 0xFFFF)
-
-
-@inline
 def other_lean(colors: np.ndarray, node: int, axis: Axis) -> int:
     """The lean of a colour that is not being split. Its low four bits hold its class: 2, 3 or 4 by distance."""
     offset = 2 * _project(colors, node, axis.direction) - axis.middle

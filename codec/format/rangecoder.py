@@ -3,6 +3,7 @@
 Every `code_` function serves both directions: it writes the value that it is given, or ignores it and reads one.
 """
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,11 @@ class Coder(NamedTuple):
     states: np.ndarray  # but for what hashed contexts have seen
 
 
+def starts(*sizes: int) -> list[int]:
+    """Where tables of these sizes start in one array of memory, and then its length."""
+    return [0, *accumulate(sizes)]
+
+
 def new_coder(memory: np.ndarray, writing: bool, states: int = 0) -> Coder:
     # A range of 0 marks a reader that has yet to fill its window.
     registers = np.array([0, 0xFFFFFFFF if writing else 0, 0, writing], np.int64)
@@ -75,7 +81,7 @@ def with_input(coder: Coder, data: bytes | memoryview) -> Coder:
 @inline
 def code_bit(coder: Coder, logit: int, bit: int) -> tuple[int, int]:
     """Code a bit whose log-odds of being 1 are `logit`. Returns it, and the bit minus its chance, in 65536ths."""
-    registers, data = coder.registers, coder.data
+    registers = coder.registers
     value, span, writing = registers[VALUE], registers[RANGE], registers[WRITING]
     likely = wide(logit > 0)
     chance = wide(UNLIKELY[at(min(abs(logit), MAX_LOGIT) >> 2)])
@@ -85,6 +91,30 @@ def code_bit(coder: Coder, logit: int, bit: int) -> tuple[int, int]:
     else:
         span, bit, error = span - bound, likely, chance
         value += bound if writing else -bound
+    _move_on(coder, value, span)
+    return bit, error if bit else -error
+
+
+@inline
+def peek(coder: Coder, bits: int) -> int:
+    """In which of `2 ** bits` equal slots a reader's value lies."""
+    registers = coder.registers
+    return min(wide(np.uint32(registers[VALUE]) // np.uint32(registers[RANGE] >> bits)), (1 << bits) - 1)
+
+
+@inline
+def code_slots(coder: Coder, bits: int, first: int, count: int) -> None:
+    """Narrow the range to `count` of `2 ** bits` equal slots. `bits` is at most 16."""
+    registers = coder.registers
+    slot = registers[RANGE] >> bits
+    _move_on(coder, registers[VALUE] + (first * slot if registers[WRITING] else -first * slot), count * slot)
+
+
+@inline
+def _move_on(coder: Coder, value: int, span: int) -> None:
+    """Take up a narrowed range, and widen it again a byte at a time."""
+    registers, data = coder.registers, coder.data
+    writing = registers[WRITING]
     if value >> 32 and writing:
         value &= 0xFFFFFFFF
         _carry(data, min(registers[POSITION], data.size))
@@ -99,7 +129,6 @@ def code_bit(coder: Coder, logit: int, bit: int) -> tuple[int, int]:
                 value |= data[at(position)]
         value &= 0xFFFFFFFF
     registers[VALUE], registers[RANGE] = value, span
-    return bit, error if bit else -error
 
 
 @inline

@@ -28,6 +28,14 @@ KINDS = 8
 LAST_GAP = KINDS * 2 * SIZES * ROW  # after the weights: the last gap's bit length, then room for one step
 
 
+class Colors(NamedTuple):
+    """What a tree's colours are made of. A label's ID has a channel for each 16 bits."""
+
+    channels: int
+    peak: int
+    categorical: bool
+
+
 class Tree(NamedTuple):
     colors: np.ndarray  # (nodes, 4) uint16; channels that the picture lacks are 0
     parents: np.ndarray  # int32
@@ -59,12 +67,12 @@ def new_tree_coder(writing: bool) -> Coder:
 
 
 @kernel
-def code_splits(coder: Coder, tree: Tree, first: int, ends: np.ndarray, channels: int, peak: int) -> bool:
+def code_splits(coder: Coder, tree: Tree, first: int, ends: np.ndarray, colors: Colors) -> bool:
     """Code `len(ends)` splits from number `first`, noting the coder's position after each. False if one is invalid."""
     for index in range(ends.size):
         node = 2 * (first + index)
         previous, last_gap = tree.parents[node - 1], coder.memory[LAST_GAP]
-        gap = _code_number(coder, GAP, last_gap, bit_length(node) >> 1, tree.parents[node] - previous - 1, CODED_SIGN)
+        gap = code_number(coder, GAP, last_gap, bit_length(node) >> 1, tree.parents[node] - previous - 1, CODED_SIGN)
         coder.memory[LAST_GAP] = bit_length(abs(gap))
         parent = previous + 1 + gap
         if not ROOT <= parent < node or tree.split[parent] or tree.depths[parent] == MAX_DEPTH:
@@ -72,15 +80,16 @@ def code_splits(coder: Coder, tree: Tree, first: int, ends: np.ndarray, channels
         tree.split[parent] = True
         tree.parents[node] = tree.parents[node + 1] = parent
         tree.depths[node] = tree.depths[node + 1] = tree.depths[parent] + 1
-        if not _code_colors(coder, tree.colors, parent, node, channels, peak):
+        if not _code_colors(coder, tree.colors, parent, node, colors):
             return False
         ends[index] = coder.registers[POSITION]
     return True
 
 
 @inline
-def _code_colors(coder: Coder, colors: np.ndarray, parent: int, node: int, channels: int, peak: int) -> bool:
+def _code_colors(coder: Coder, colors: np.ndarray, parent: int, node: int, space: Colors) -> bool:
     """Code the step between the two new colours, then how far the first lies from its parent."""
+    channels, peak, categorical = space
     scale = 0  # the step that made the parent hints at the size of this one
     for channel in range(channels):
         scale = max(scale, abs(wide(colors[parent, channel]) - wide(colors[parent ^ 1, channel])))
@@ -88,11 +97,11 @@ def _code_colors(coder: Coder, colors: np.ndarray, parent: int, node: int, chann
     longest, axis, guess, missed = 0, 0, 0, 0
     for turn in range(channels):
         channel = CHANNEL_ORDER[turn] if channels > 2 else turn
-        if channel == 3 or channels == 2:
-            guess = 0  # alpha does not follow colour
+        if channel == 3 or channels == 2 or categorical:
+            guess = 0  # alpha does not follow colour, nor one part of an ID another
         step = wide(colors[node + 1, channel]) - wide(colors[node, channel])
         near = bit_length(longest) if turn else bit_length(scale)
-        miss = _code_number(
+        miss = code_number(
             coder, STEP + turn, near, missed if turn > 1 else bit_length(scale), step - guess, longest == 0
         )
         step = guess + miss
@@ -116,9 +125,7 @@ def _code_colors(coder: Coder, colors: np.ndarray, parent: int, node: int, chann
         if moved:
             sign, guess = -1 if step < 0 else 1, (abs(step) * share + 128) >> 8
             shift = sign * (wide(colors[parent, channel]) - wide(colors[node, channel]))
-            shift = guess + _code_number(
-                coder, SHIFT + min(turn, 1), size, bit_length(guess), shift - guess, CODED_SIGN
-            )
+            shift = guess + code_number(coder, SHIFT + min(turn, 1), size, bit_length(guess), shift - guess, CODED_SIGN)
             if turn == 0:
                 share = (min(max(shift, 0), longest) << 8) // longest
             shift *= sign
@@ -135,7 +142,7 @@ def _row(kind: int, which: int, size: int) -> int:
 
 
 @kernel(_nrt=False)
-def _code_number(coder: Coder, kind: int, first: int, second: int, value: int, plain_sign: bool) -> int:
+def code_number(coder: Coder, kind: int, first: int, second: int, value: int, plain_sign: bool) -> int:
     """Code a signed number as its bit length in unary, its lower bits and its sign."""
     first, second = _row(kind, 0, first), _row(kind, 1, second)
     length = 0

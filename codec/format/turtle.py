@@ -1,14 +1,18 @@
 """Coding a split's boundary: a raster scan finds where each path starts, and the turtle walks it move by move."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
-from codec.format.canvas import MARGIN, Canvas
+from codec.format import picture_model, shape_model
+from codec.format.canvas import MARGIN, Canvas, Layout
 from codec.format.integers import at, bit_length, wide
-from codec.format.lanes import WIDTH, leading_zero_lanes, load
-from codec.format.leans import UNIT, lean_entry, other_lean, split_axis
-from codec.format.model import LEFT, SCAN, SCAN_FRAME, SPANS, Question, code_side
+from codec.format.lanes import leading_zero_lanes, load
+from codec.format.leans import UNIT, other_lean, split_axis
+from codec.format.questions import LEFT, SCAN, SCAN_FRAME, Question
 from codec.format.rangecoder import POSITION, Coder, code_flag
 from codec.format.tree import Tree
 from imgclust._jit import inline, kernel
@@ -16,9 +20,28 @@ from imgclust._jit import inline, kernel
 EAST, SOUTH = 0, 1
 STRAIGHT, TURN_RIGHT, STOP, TURN_LEFT = range(4)  # what a move adds to the heading
 MIN_SPAN, MAX_SPAN = 4, 512
-BY_SIZE, BY_PAST, HALF_BY_PLACE, HALF_BY_SIZE = (SPANS + start for start in (0, 48, 80, 128))  # weights for spans
+BY_SIZE, BY_PAST, HALF_BY_PLACE, HALF_BY_SIZE = 0, 48, 80, 128  # weights for spans
+WIDTH = 8  # pixels compared at once
 BREAK_COST = 1200  # a writer breaks a quiet span only for a wish of more 256ths of a bit than this
 FEW_NODES = 512  # up to here, working out every lean is cheaper than finding the ones that matter
+
+
+class Shapes(NamedTuple):
+    """Stands for the shape model, as None does for the picture model."""
+
+    behind: int  # how far back the slice before lies; 0 if there is none
+    categorical: bool
+
+
+class Wishes(NamedTuple):
+    """In split i, a writer wants side 1 for a pixel by `(plane[pixel] - middles[i]) * scales[i]` 4096ths of a bit."""
+
+    plane: np.ndarray  # int32, as are the others; all are empty for a reader
+    middles: np.ndarray
+    scales: np.ndarray
+
+
+NO_WISHES = Wishes(*np.empty((3, 0), np.int32))
 
 
 class Split(NamedTuple):
@@ -26,11 +49,43 @@ class Split(NamedTuple):
 
     nodes: np.ndarray
     leans: np.ndarray  # by node
-    wishes: np.ndarray  # the writer's plane of wishes for side 1; empty for a reader
-    scale: int  # turns wishes into 4096ths of a bit; 0 for a reader
+    wishes: np.ndarray
+    middle: int
+    scale: int  # 0 for a reader
     stride: int
     parent: int
     kept: int
+    shapes: Any  # Shapes or None
+
+
+def new_band_coder(layout: Layout, shapes: Shapes | None, writing: bool) -> Coder:
+    if shapes is None:
+        return picture_model.new_picture_coder(layout.stride, writing)
+    return shape_model.new_shape_coder(layout.stride, layout.behind, writing)
+
+
+def shapes_of(layout: Layout, categorical: bool) -> Shapes | None:
+    return Shapes(layout.behind, categorical) if layout.slab or categorical else None
+
+
+def _by_model(for_pictures: Callable[..., Any], for_shapes: Callable[..., Any]) -> Callable[..., Any]:
+    """One name for two functions. It takes `shapes` first and chooses by its type, so only one gets compiled."""
+
+    def either(shapes: Any, *args: Any) -> Any:
+        return (for_pictures if shapes is None else for_shapes)(*args)
+
+    options: Any = {"_nrt": False, "forceinline": True}  # as for `inline`
+
+    @overload(either, strict=False, jit_options=options)
+    def _(shapes: Any, *args: Any) -> Any:
+        chosen = for_pictures if shapes == types.none else for_shapes
+        return lambda shapes, *args: chosen(*args)
+
+    return either
+
+
+_entry = _by_model(picture_model.entry, shape_model.entry)
+_code_side = _by_model(picture_model.code_side, shape_model.code_side)
 
 
 @inline
@@ -60,47 +115,51 @@ def advance(pixel: int, heading: int, move: int, stride: int) -> tuple[int, int]
 
 @kernel
 def code_boundaries(
-    coder: Coder,
-    canvas: Canvas,
-    tree: Tree,
-    band: int,
-    first: int,
-    ends: np.ndarray,
-    wishes: np.ndarray,
-    scales: np.ndarray,
+    coder: Coder, canvas: Canvas, tree: Tree, band: int, first: int, ends: np.ndarray, wishes: Wishes, shapes: Any
 ) -> None:
     """Code one band's share of `len(ends)` splits from number `first`, noting the coder's position after each."""
     leans = np.empty(2 * (first + ends.size), np.int32)
+    behind, categorical = (0, False) if shapes is None else (shapes.behind, shapes.categorical)
+    for node in range(leans.size if categorical else 0):
+        leans[node] = shape_model.OTHER_LABEL
     for index in range(ends.size):
         kept = 2 * (first + index)
-        split = Split(canvas.nodes, leans, wishes, wide(scales[index]), canvas.stride, wide(tree.parents[kept]), kept)
-        start = wide(canvas.heads[split.parent, band])
+        parent, writing = wide(tree.parents[kept]), wishes.scales.size > 0
+        middle, scale = (wide(wishes.middles[index]), wide(wishes.scales[index])) if writing else (0, 0)
+        split = Split(canvas.nodes, leans, wishes.plane, middle, scale, canvas.stride, parent, kept, shapes)
+        start = wide(canvas.heads[parent, band])
         if start and coder.registers[POSITION] <= coder.data.size:
-            _fill_leans(split, canvas.links, tree.colors, start)
+            if not categorical:
+                _fill_leans(split, canvas.links, tree.colors, start, behind)
+            leans[0], leans[parent] = 0, _entry(shapes, parent, wide(0))
+            leans[kept], leans[kept + 1] = (
+                _entry(shapes, kept, wide(-UNIT - 1)),
+                _entry(shapes, kept + 1, wide(UNIT + 1)),
+            )
             canvas.heads[kept, band], canvas.heads[kept + 1, band] = _scan(coder, split, canvas.links, start)
+            leans[kept] = leans[kept + 1] = shape_model.OTHER_LABEL
         ends[index] = coder.registers[POSITION]
 
 
 @inline
-def _fill_leans(split: Split, links: np.ndarray, colors: np.ndarray, start: int) -> None:
+def _fill_leans(split: Split, links: np.ndarray, colors: np.ndarray, start: int, behind: int) -> None:
     """Work out the leans that this split will meet, in time that follows its pixels and not the palette."""
     nodes, leans, axis = split.nodes, split.leans, split_axis(colors, split.kept)
     budget = split.kept if split.kept > FEW_NODES else 0
     while start and budget > 0:
         pixel = start
         while nodes[at(pixel)] == split.parent and budget > 0:
-            for column in range(-MARGIN if pixel == start else MARGIN, MARGIN + 1):
-                for row in range(-MARGIN, MARGIN + 1):
-                    node = nodes[at(pixel + row * split.stride + column)]
-                    leans[at(node)] = lean_entry(node, other_lean(colors, node, axis))
-                    budget -= 2
+            for back in range(MARGIN + 1 if behind else 1):
+                for column in range(-MARGIN if pixel == start else MARGIN, MARGIN + 1):
+                    for row in range(-MARGIN, MARGIN + 1):
+                        node = wide(nodes[at(pixel - back * behind + row * split.stride + column)])
+                        leans[at(node)] = _entry(split.shapes, node, other_lean(colors, node, axis))
+                        budget -= 2
             pixel += 1
         start = links[at(start)]
     if budget <= 0:  # the palette is the shorter list
         for node in range(split.kept):
-            leans[node] = lean_entry(node, other_lean(colors, node, axis))
-    leans[0], leans[split.parent] = 0, lean_entry(split.parent, 0)
-    leans[split.kept], leans[split.kept + 1] = lean_entry(split.kept, -UNIT - 1), lean_entry(split.kept + 1, UNIT + 1)
+            leans[node] = _entry(split.shapes, node, other_lean(colors, node, axis))
 
 
 @kernel(_nrt=False)
@@ -112,35 +171,29 @@ def _scan(coder: Coder, split: Split, links: np.ndarray, start: int) -> tuple[in
     while start:
         pixel, start = start, wide(links[at(start)])
         while nodes[at(pixel)] == parent or nodes[at(pixel)] >= kept:
-            before = wide(nodes[at(pixel - 1)])
+            quiet = 0
             if nodes[at(pixel)] == parent:
-                span = _quiet_span(split, pixel) if before >= kept else 0
-                if span >= MIN_SPAN:
-                    quiet = _code_span(coder, split, pixel, span, breaks)
+                expected, span, ground = _quiet_span(split.shapes, split, pixel)
+                if span:
+                    quiet = _code_span(coder, split, pixel, expected, span, ground, breaks)
                     breaks = 2 * breaks + (quiet < span) & 15
                     for offset in range(quiet):
-                        nodes[at(pixel + offset)] = before
-                    pixel += quiet
-                    if quiet == span:
-                        continue
-                    nodes[at(pixel)] = before ^ 1
+                        nodes[at(pixel + offset)] = expected
+                    if quiet < span:
+                        nodes[at(pixel + quiet)] = expected ^ 1
                 else:
-                    side = wide(split.leans[at(before)] >> 16 > 0)
+                    side = expected & 1
                     last = start == 0 and nodes[at(pixel + 1)] != parent  # a side that is still empty must come now
-                    question = Question(
-                        pixel,
-                        wide(SCAN),
-                        wide(SCAN_FRAME),
-                        side,
-                        (heads[side] == 0) + 2 * (heads[1 - side] == 0) + 4 * last,
-                    )
-                    nodes[at(pixel)] = kept + code_side(coder, nodes, split.leans, question, _wish(split, pixel))
-                sibling = nodes[at(pixel)] ^ 1
-                edges = (before == sibling) << SOUTH | (nodes[at(pixel - stride)] == sibling) << EAST
-                while edges:
-                    heading = edges >> 1
-                    _walk(coder, split, pixel if heading == SOUTH else pixel - stride, heading)
-                    edges ^= 1 << heading
+                    progress = (heads[side] == 0) + 2 * (heads[1 - side] == 0) + 4 * last
+                    _ask(coder, split, Question(pixel, wide(SCAN), wide(SCAN_FRAME), side, progress))
+                if quiet < span or not span:
+                    found = pixel + quiet
+                    sibling = nodes[at(found)] ^ 1
+                    edges = (nodes[at(found - 1)] == sibling) << SOUTH | (nodes[at(found - stride)] == sibling) << EAST
+                    while edges:
+                        heading = edges >> 1
+                        _walk(coder, split, found if heading == SOUTH else found - stride, heading)
+                        edges ^= 1 << heading
             node = wide(nodes[at(pixel)])
             if node != nodes[at(pixel - 1)]:
                 links[at(pixel)] = 0
@@ -149,19 +202,25 @@ def _scan(coder: Coder, split: Split, links: np.ndarray, start: int) -> tuple[in
                 else:
                     heads = (heads[0], pixel) if node & 1 else (pixel, heads[1])
                 tails = (tails[0], pixel) if node & 1 else (pixel, tails[1])
-            pixel += 1
+            pixel += max(quiet, 1)
     return heads
 
 
 @inline
+def _ask(coder: Coder, split: Split, question: Question) -> None:
+    side = _code_side(split.shapes, coder, split.nodes, split.leans, question, _wish(split, question.pixel))
+    split.nodes[at(question.pixel)] = split.kept + side
+
+
+@inline
 def _wish(split: Split, pixel: int) -> int:
-    return split.wishes[at(pixel)] * split.scale >> 4 if split.scale else 0
+    return (split.wishes[at(pixel)] - split.middle) * split.scale >> 4 if split.scale else 0
 
 
 @inline
 def _walk(coder: Coder, split: Split, pixel: int, heading: int) -> None:
     """Follow a boundary from the edge that has `pixel` on its left, coding each move that is not yet certain."""
-    nodes, stride, parent, kept = split.nodes, split.stride, split.parent, split.kept
+    nodes, stride, parent = split.nodes, split.stride, split.parent
     left = wide(nodes[at(pixel)])
     turns, idle = STOP, 0
     while idle < 2:  # after two moves that ask nothing, the turtle is on known ground
@@ -171,8 +230,7 @@ def _walk(coder: Coder, split: Split, pixel: int, heading: int) -> None:
         for hand in range(2):
             ahead = ahead_right if hand else ahead_left
             if nodes[at(ahead)] == parent and nodes[at(ahead_left)] != left ^ 1:
-                question = Question(ahead, LEFT + hand, heading + 4 * hand, (left ^ hand) & 1, turns)
-                nodes[at(ahead)] = kept + code_side(coder, nodes, split.leans, question, _wish(split, ahead))
+                _ask(coder, split, Question(ahead, LEFT + hand, heading + 4 * hand, (left ^ hand) & 1, turns))
                 idle = 0
         move = next_move(left, wide(nodes[at(ahead_left)]), wide(nodes[at(ahead_right)]))
         if move == STOP:
@@ -182,36 +240,64 @@ def _walk(coder: Coder, split: Split, pixel: int, heading: int) -> None:
 
 
 @inline
-def _quiet_span(split: Split, pixel: int) -> int:
-    """How many pixels from here on are unsettled and have nothing but sameness above, below and ahead."""
+def _picture_span(split: Split, pixel: int) -> tuple[int, int, int]:
+    """Open pixels that have nothing but sameness above, below and ahead: their likely node, count and context.
+
+    With a count of 0, only the node's low bit has a meaning: the pixel's likelier side.
+    """
     nodes, stride = split.nodes, split.stride
+    expected = wide(nodes[at(pixel - 1)])
+    if expected < split.kept:
+        return wide(split.leans[at(expected)] >> 16 > 0), 0, 0
     above, below = nodes[at(pixel - stride - 1)], nodes[at(pixel + stride - 1)]
-    length = 0
-    while length < MAX_SPAN:
+    length, same = 0, WIDTH
+    while same == WIDTH and length < MAX_SPAN:
         here = pixel + length
         same = leading_zero_lanes(
-            (load(nodes, here) ^ split.parent)
-            | (load(nodes, here - stride) ^ above)
-            | (load(nodes, here + stride) ^ below)
+            (load(nodes, here, WIDTH) ^ split.parent)
+            | (load(nodes, here - stride, WIDTH) ^ above)
+            | (load(nodes, here + stride, WIDTH) ^ below)
         )
         length += same
-        if same < WIDTH:
-            break
-    return length - 1
+    return expected, length - 1 if length > MIN_SPAN else 0, (above == expected) + 2 * (below == split.parent)
 
 
 @inline
-def _code_span(coder: Coder, split: Split, pixel: int, span: int, breaks: int) -> int:
-    """Code how many pixels of a span go on as the one before it: all, or else a number found by bisection."""
-    nodes, stride = split.nodes, split.stride
-    before = nodes[at(pixel - 1)]
+def _shape_span(split: Split, pixel: int) -> tuple[int, int, int]:
+    """Open pixels with no sign of the other side above them, nor in the slice before, there or just below."""
+    nodes, stride, behind = split.nodes, split.stride, split.shapes.behind
+    expected = wide(nodes[at(pixel - 1)])
+    if expected < split.kept:
+        expected = wide(nodes[at(pixel - stride)])
+    if expected < split.kept:
+        return wide(split.leans[at(nodes[at(pixel - behind)])] == shape_model.SIDE_1), 0, 0
+    other, length, same = expected ^ 1, 0, WIDTH
+    while same == WIDTH and length < MAX_SPAN:
+        here = pixel + length
+        signs = (  # negative where a pixel has the other side
+            (load(nodes, here - stride, WIDTH) ^ other) - 1
+            | (load(nodes, here - behind, WIDTH) ^ other) - 1
+            | (load(nodes, here - behind + stride, WIDTH) ^ other) - 1
+        )
+        same = leading_zero_lanes(load(nodes, here, WIDTH) ^ split.parent | signs >> 31)
+        length += same
+    last = pixel + length - 1
+    sure = (nodes[at(pixel - behind)] == expected) + (nodes[at(last - behind)] == expected)
+    return expected, length, sure + (nodes[at(last - stride)] == expected)
+
+
+_quiet_span = _by_model(_picture_span, _shape_span)
+
+
+@inline
+def _code_span(coder: Coder, split: Split, pixel: int, expected: int, span: int, ground: int, breaks: int) -> int:
+    """Code how many pixels of a span are `expected`: all, or else a number found by bisection."""
     quiet = 0
     if split.scale:
-        sign = 1 - 2 * (before & 1)
+        sign = 1 - 2 * (expected & 1)
         while quiet < span and sign * _wish(split, pixel + quiet) <= BREAK_COST:
             quiet += 1
-    ground = (nodes[at(pixel - stride)] == before) + 2 * (nodes[at(pixel + stride)] == split.parent)
-    by_size, by_past = BY_SIZE + 4 * bit_length(span) + ground, BY_PAST + 2 * breaks + (before & 1)
+    by_size, by_past = BY_SIZE + 4 * bit_length(span) + ground, BY_PAST + 2 * breaks + (expected & 1)
     if not code_flag(coder, by_size, by_past, wide(quiet < span)):
         return span
     low = 0

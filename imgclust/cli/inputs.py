@@ -33,9 +33,9 @@ class Source(NamedTuple):
     def __str__(self) -> str:
         return str(self.path) + (f" and {len(self.slices) - 1} more" if len(self.slices) > 1 else "")
 
-    def read(self, args: Namespace, lazy: bool = False) -> Scan:
+    def read(self, args: Namespace, lazy: bool = False, indices: bool = False) -> Scan:
         """Read it as the options of `make_parser(images=True)` ask."""
-        options = {"axes": args.axes, "max_pixels": args.max_pixels, "use_dpi": args.use_dpi}
+        options = {"axes": args.axes, "max_pixels": args.max_pixels, "use_dpi": args.use_dpi, "indices": indices}
         if self.path == STDIO:
             return read_stream(sys.stdin.buffer, self.path, **options)
         return read_scan(self.slices or self.path, lazy=lazy, **options)

@@ -2,11 +2,12 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image, ImageFile
+from PIL import Image, ImageFile, TiffImagePlugin
 
 import codec
 import codec.pillow
-from tests.codec.pictures import blobs
+from imgclust import Scan
+from tests.codec.pictures import blobs, label_map
 
 
 def saved(image, **options):
@@ -90,6 +91,25 @@ def test_what_pillow_cannot_hold_or_is_damaged_raises():
         saved(Image.new("CMYK", (2, 2)))
     with pytest.raises(OSError, match="70000"):
         saved(Image.new("I", (2, 2), 70000))
+
+
+def test_a_resolution_of_nought_over_nought_is_none():
+    empty = TiffImagePlugin.IFDRational(0, 0)
+    image = opened(saved(Image.fromarray(blobs(0)), dpi=(empty, empty)))
+    assert "dpi" not in image.info and np.array_equal(image, blobs(0))
+
+
+def test_a_late_profile_is_known_on_opening():
+    profile = np.random.default_rng(0).bytes(400)
+    assert opened(saved(Image.fromarray(blobs(0)), icc_profile=profile)).info["icc_profile"] == profile
+
+
+def test_inverted_pictures_and_labels_open_but_volumes_do_not():
+    grey, labels = blobs(0, channels=1), label_map(0)
+    assert np.array_equal(opened(codec.encode(Scan(grey, "YX", inverted=True))), 255 - grey)
+    assert np.array_equal(opened(codec.encode(labels[5])), labels[5])
+    with pytest.raises(OSError, match="volume"):
+        opened(codec.encode(labels))
 
 
 def test_pillows_size_limit_applies(monkeypatch):

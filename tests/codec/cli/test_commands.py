@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 import tifffile
@@ -15,7 +16,7 @@ import codec
 from codec.cli import decode, encode
 from imgclust import Scan, imread, read_scan
 from imgclust.io import write_image
-from tests.codec.pictures import blobs, psnr
+from tests.codec.pictures import blobs, label_map, psnr, volume
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 ROOT = Path(codec.__file__).parent.parent
@@ -57,7 +58,7 @@ def test_lossless_round_trip(channels, dtype, capsys):
 
 
 def test_the_summary_and_json_tell_the_truth(capsys):
-    assert run("encode a.png --json") == 0
+    assert run("encode a.png --json --colors 256") == 0
     out, err = capsys.readouterr()
     facts, data = json.loads(out), Path("a.turt").read_bytes()
     assert (facts["bytes"], facts["colors"], facts["exact"]) == (len(data), 256, False)
@@ -104,11 +105,10 @@ def test_signed_ct_comes_back_exactly_as_tiff(dtype, capsys):
 @pytest.mark.parametrize(
     ("scan", "cause"),
     [
-        (Scan(np.array([[-1, 40000]], np.int32), "YX"), "from -1 to 40000"),
+        (Scan(np.array([[-1, 40000], [7, 8]], np.int32), "YX"), "from -1 to 40000"),
         (Scan(np.array([[0.5, 1]], np.float32), "YX"), "fractions"),
-        (Scan(np.array([[np.inf, 1]], np.float32), "YX"), "to inf"),
-        (Scan(np.zeros((5, 6, 7), np.uint8), "ZYX"), "volume of 5 slices"),
-        (Scan(blobs(0, channels=4), "YXC"), "use --lossless"),
+        (Scan(np.array([[np.inf, 1]], np.float32), "YX"), "fractions or NaN"),
+        (Scan(np.zeros((6, 7, 5), np.uint8), "YXC"), "1 to 4 channels"),
     ],
 )
 def test_what_cannot_be_stored_is_refused_with_the_reason(scan, cause, capsys):
@@ -169,6 +169,75 @@ def test_a_bad_stream_gets_one_line_and_leaves_nothing(stream, spoil, cause, cap
     assert "a.turt" in line and cause in line and sorted(os.listdir()) == ["a.png", "a.turt"]
 
 
+def test_a_cut_stream_is_reported_even_when_quiet(stream, capsys):
+    assert run("decode a.turt -q") == 0 and not capsys.readouterr().err
+    Path("a.turt").write_bytes(stream[:300])
+    assert run("decode a.turt -q -f") == 0 and "cut short" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("options", ["", "--psnr 40"])
+def test_a_stream_is_cut_to_a_complete_one_that_keeps_its_profile(options, capsys):
+    write_image("a.png", Scan(blobs(0), "YXC", rgb=True, profile=PROFILE))
+    assert run(f"encode a.png {options}") == run("decode a.turt --colors 5 -o cut.turt") == run("decode cut.turt") == 0
+    scan = read_scan("cut.decoded.png")
+    assert np.array_equal(scan.pixels, codec.decode(Path("a.turt").read_bytes(), 5)) and scan.profile == PROFILE
+    assert "cut short" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_white_is_zero_shows_so_in_png_and_keeps_its_values_in_tiff(dtype):
+    tifffile.imwrite("b.tif", grey := blobs(1, channels=1, dtype=dtype), photometric="miniswhite")
+    assert run("encode b.tif") == run("decode b.turt") == run("decode b.turt -o c.tif") == 0
+    assert np.array_equal(imread("b.decoded.png"), np.iinfo(dtype).max - grey)
+    assert read_scan("c.tif").inverted and np.array_equal(imread("c.tif"), grey)
+
+
+def test_four_measurements_come_back_as_such():
+    write_image("b.tif", Scan(blobs(0, channels=4, dtype=np.uint16), "YXC"))
+    assert run("encode b.tif") == run("decode b.turt") == 0
+    scan = read_scan("b.decoded.tif")
+    assert not (scan.alpha or scan.rgb) and np.array_equal(scan.pixels, imread("b.tif"))
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels"),
+    [("ct", volume(0, dtype=np.int16)), ("mr", volume(0).astype(np.float32)), ("ct.labels", label_map(0) << 20)],
+    ids=["ct", "floats", "labels"],
+)
+def test_nifti_comes_back_on_the_same_voxels(name, pixels, capsys):
+    affine = np.array([[0, -0.75, 0, 30], [0.5, 0, 0, -20], [0, 0, 2.5, 7], [0, 0, 0, 1]])
+    nibabel.Nifti1Image(pixels.T, affine).to_filename(f"{name}.nii.gz")
+    assert run(f"encode {name}.nii.gz") == run(f"decode {name}.turt --stages s") == 0
+    assert ("labels, exact" in capsys.readouterr().err) == ("labels" in name)
+    back = nibabel.load(f"{name}.decoded.nii.gz")
+    np.testing.assert_array_equal(np.asarray(back.dataobj).T, pixels, strict=True)
+    assert np.array_equal(back.affine, affine) and back.header["sform_code"] == 2
+    assert nibabel.load(f"s/{name}.002.decoded.nii.gz").shape == back.shape
+    assert run(f"decode {name}.turt --slices 4:6 -o part.nii.gz") == 0
+    assert np.array_equal(nibabel.load("part.nii.gz").affine, back.slicer[..., 4:6].affine)
+    assert np.array_equal(imread("part.nii.gz"), pixels[4:6])
+
+
+def test_a_stack_comes_back_as_tiff_and_one_slice_as_a_picture(capsys):
+    write_image("b.tif", Scan(pixels := volume(1), "ZYX", (2.0, 0.5, 0.5), "um"))
+    assert run("encode b.tif") == run("decode b.turt") == run("decode b.turt --info") == 0
+    assert "27 x 20 x 12 grey uint8, voxel 0.5 x 0.5 x 2 um" in capsys.readouterr().out
+    scan = read_scan("b.decoded.tif")
+    assert np.array_equal(scan.pixels, pixels) and (scan.spacing, scan.unit) == ((2.0, 0.5, 0.5), "um")
+    for format in "png", "gif", "svg":
+        assert run(f"decode b.turt -o c.{format}") == 1 and "--slices" in capsys.readouterr().err
+        assert run(f"decode b.turt -o c.{format} --slices 7") == 0
+    assert np.array_equal(imread("c.png"), pixels[7])
+
+
+def test_a_palettes_indices_are_the_labels():
+    image = Image.fromarray(labels := label_map(0, (40, 61)).astype(np.uint8))
+    image.putpalette(np.random.default_rng(0).bytes(768))
+    image.save("b.png")
+    assert run("encode b.png --categorical") == run("decode b.turt") == 0
+    np.testing.assert_array_equal(imread("b.decoded.png"), labels, strict=True)
+
+
 def test_max_pixels(stream, capsys):
     assert run("decode a.turt --max-pixels 100") == run("encode a.png -f --max-pixels 100") == 1
     assert capsys.readouterr().err.count("--max-pixels") == 2
@@ -191,6 +260,9 @@ def test_info_lists_the_stages_and_writes_nothing(stream, capsys):
         "encode a.png --simplify nan",
         "encode a.png -o b.png",
         "encode a.png -",
+        "encode a.png --categorical --colors 3",
+        "decode a.turt --slices 1:2:3",
+        "decode a.turt --slices 1 -o b.turt",
         "decode a.turt -o a.jpg",
         "decode a.turt -o b.png --format svg",
         "decode a.turt --info -o b.png",

@@ -3,16 +3,16 @@ import warnings
 import zlib
 from collections import Counter
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 import pytest
 
 import codec
-from codec.encoding import growth
+from codec.encoding import headers
 from codec.format import container
 from imgclust import Scan
-from tests.codec.pictures import blobs
+from tests.codec.pictures import blobs, label_map, volume
 
 MOVES = {"U": (0, -1), "D": (0, 1), "L": (-1, 0), "R": (1, 0)}
 
@@ -43,7 +43,7 @@ def edges_walked(paths):
 
 @pytest.mark.parametrize("band_pixels", [200, 10**6])
 def test_each_stage_splits_one_colour_along_its_paths(monkeypatch, band_pixels):
-    monkeypatch.setattr(growth, "BAND_PIXELS", band_pixels)
+    monkeypatch.setattr(headers, "BAND_PIXELS", band_pixels)
     image = blobs(1, (24, 31), noise=0.2)
     first, *later = codec.stages(codec.encode(image, colors=20, simplify=0))
     assert np.array_equal(first.palette, [image.mean((0, 1)).round()]) and first.paths == []
@@ -152,3 +152,56 @@ def test_bytes_are_kept_though_no_stage_is_taken(data):
 def test_a_fraction_of_a_colour_is_refused(data):
     with pytest.raises(ValueError, match="whole number"):
         codec.decode(data, colors=2.5)
+
+
+STREAMS = {
+    "poster": lambda: codec.encode(Scan(blobs(0), "YXC", profile=np.random.default_rng(0).bytes(300)), colors=90),
+    "finish": lambda: codec.encode(blobs(1, channels=1, dtype=np.int16)),
+    "cells": lambda: codec.encode(blobs(2, (300, 301)), max_bytes=200),
+    "labels": lambda: codec.encode(label_map(3) * -(10**5)),
+    "volume": lambda: codec.encode(volume(4, channels=3), colors=40),
+}
+
+
+@pytest.fixture(params=STREAMS)
+def kind_of_stream(request, monkeypatch):
+    monkeypatch.setattr(headers, "BAND_PIXELS", 1000)
+    monkeypatch.setattr(headers, "LEAST_SLICES", 4)
+    return STREAMS[request.param]()
+
+
+def test_any_stage_becomes_a_complete_stream_of_its_own(kind_of_stream):
+    stages = list(codec.stages(kind_of_stream))
+    assert stages[-1].to_bytes() == kind_of_stream
+    for stage in stages:
+        decoder = codec.Decoder()
+        last = decoder.feed(cut := stage.to_bytes())[-1]
+        assert decoder.finished and (last.colors, last.exact) == (stage.colors, stage.exact)
+        assert np.array_equal(codec.decode(cut), stage.image) and decoder.metadata == stage.metadata
+
+
+def test_a_stage_names_the_colour_that_it_split(kind_of_stream):
+    stages = list(codec.stages(kind_of_stream))
+    for before, stage in pairwise(stages):
+        if stage.is_finish:
+            assert stage.split is None and np.array_equal(stage.palette[stage.labels][..., 0], stage.image)
+            continue
+        index, new_index, was, kept, new = stage.split
+        assert (index, new_index) == (stage.parents[-1], stage.colors - 1)
+        assert np.array_equal([was, kept, new], [before.palette[index], stage.palette[index], stage.palette[-1]])
+    assert stages[0].split is None
+
+
+def test_pieces_give_the_same_stages_as_the_whole(kind_of_stream):
+    decoder = codec.Decoder()
+    pieces = (kind_of_stream[start : start + 50] for start in range(0, len(kind_of_stream), 50))
+    got = [stage.image for piece in pieces for stage in decoder.feed(piece)]
+    assert np.array_equal(got, [stage.image for stage in codec.stages(kind_of_stream)])
+
+
+def test_asking_for_colours_that_only_a_finish_has_gives_the_last_split():
+    *_, poster, last = codec.stages(data := codec.encode(blobs(0)))
+    assert np.array_equal(codec.decode(data, last.colors - 1), poster.image)
+    assert np.array_equal(codec.decode(data, last.colors), blobs(0))
+    with pytest.warns(codec.TruncatedWarning):
+        assert np.array_equal(codec.decode(data[:-1]), poster.image)

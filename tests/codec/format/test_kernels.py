@@ -1,27 +1,31 @@
-"""The codec's kernels beside slow, obvious versions. The browser's decoder is the oracle for the format as a whole."""
+"""The format's kernels beside slow, obvious versions. The browser's decoder is the oracle for the format as a whole."""
 
 import numpy as np
 import pytest
-from scipy import ndimage
 
-from codec.encoding.cuts import two_means
-from codec.encoding.growth import Goal, Growth, Style
-from codec.encoding.region import survey
-from codec.encoding.simplify import ONE, SOFT, SURE, SWEEPS, simplify
 from codec.format import lanes
 from codec.format.canvas import Layout, new_canvas, paint
 from codec.format.integers import bit_length
-from codec.format.rangecoder import UNLIKELY, code_bit, new_coder, with_input, with_room, written
+from codec.format.rangecoder import (
+    UNLIKELY,
+    WRITING,
+    code_bit,
+    code_slots,
+    new_coder,
+    peek,
+    with_input,
+    with_room,
+    written,
+)
 from imgclust._jit import kernel
-from tests.codec.pictures import blobs
 
 
 @kernel
 def use_lanes(values, table, plane, offsets, out):
-    a, b = lanes.load(values, 0), lanes.load(values, 8)
-    lanes.store(out, 0, (a * b + a - b ^ a | 5) << 3 >> 2)
-    lanes.store(out, 8, lanes.clamp(a, 10**9))
-    lanes.store(out, 16, lanes.gather(table, plane, 4, offsets, 1))
+    a, b = lanes.load(values, 0, 8), lanes.load(values, 8, 8)
+    lanes.store(out, 0, (a * b + a - b ^ a & b | 5) << 3 >> 2)
+    lanes.store(out, 8, lanes.clip(a, -(10**9), 10**8))
+    lanes.store(out, 16, lanes.gather(table, plane, 4, offsets, 1, 8) + lanes.gather(None, plane, 4, offsets, 0, 8))
     return lanes.total(a), lanes.leading_zero_lanes(a ^ b), bit_length(abs(np.int64(values[0])))
 
 
@@ -34,7 +38,8 @@ def test_lanes_are_numpy_int32(same):
     (a, b), out = values.reshape(2, 8), np.empty(24, np.int32)
     expected = a.sum(dtype=np.int32), same, int(a[0]).bit_length()
     assert use_lanes(values, table, plane, offsets, out) == expected
-    rows = [(a * b + a - b ^ a | 5) << 3 >> 2, a.clip(-(10**9), 10**9), table[plane[4 + offsets[1:]]]]
+    rows = [(a * b + a - b ^ a & b | 5) << 3 >> 2, a.clip(-(10**9), 10**8), table[plane[4 + offsets[1:]]]]
+    rows[2] += plane[4 + offsets[:8]]
     assert np.array_equal(out, np.ravel(rows))
 
 
@@ -60,58 +65,29 @@ def test_range_coder_returns_the_bits_and_costs_their_entropy():
 
 @pytest.mark.parametrize("row", [(), (3,), (4,)])
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16])
-def test_paint_is_a_table_lookup(row, dtype):
-    rng, layout = np.random.default_rng(0), Layout(7, 5, 3)
-    labels, table = rng.integers(9, size=(7, 5)), rng.integers(100, size=(9, *row)).astype(dtype)
-    nodes = new_canvas(layout).nodes
-    for band, rows in enumerate(layout.bands):
-        layout.view(nodes, band)[:] = labels[rows]
-    assert np.array_equal(paint(layout, nodes, table), table[labels])
+@pytest.mark.parametrize("shape", [(7, 5), (3, 4, 5)])
+def test_paint_is_a_table_lookup(shape, row, dtype):
+    rng, layout = np.random.default_rng(0), Layout.of_band(shape)
+    labels, table = rng.integers(9, size=shape), rng.integers(100, size=(9, *row)).astype(dtype)
+    nodes, out = new_canvas(layout).nodes, np.empty(shape + row, dtype)
+    layout.view(nodes)[:] = labels
+    paint(layout, nodes, table, out)
+    assert np.array_equal(out, table[labels])
 
 
-@pytest.fixture(scope="module")
-def grown():
-    growth = Growth(blobs(0, (30, 400)), Style(0.0), Goal(colors=5))
-    growth.grow()
-    return growth
+@kernel
+def code_numbers(coder, bits, numbers):
+    for index in range(numbers.size):
+        if not coder.registers[WRITING]:
+            numbers[index] = peek(coder, bits[index])
+        code_slots(coder, bits[index], numbers[index], 1)
 
 
-def test_survey_lists_a_nodes_pixels(grown):
-    for node in np.unique(grown.canvas.nodes)[1:]:
-        color = grown.tree.colors[node].astype(float)
-        region = survey(grown.picture, grown.canvas, int(node), tuple(color), 12000, np.inf)
-        pixels = np.flatnonzero(grown.canvas.nodes == node)
-        stretches = [start + np.arange(length) for start, length in zip(region.starts, region.lengths, strict=True)]
-        errors = ((grown.picture.samples[pixels] - color) ** 2).sum(1)
-        assert np.array_equal(np.concatenate(stretches), pixels)
-        assert all(np.ptp(grown.picture.words[stretch]) == 0 for stretch in stretches)
-        assert (region.size, region.error) == (len(pixels), errors.sum())
-        assert region.farthest == tuple(grown.picture.samples[pixels[errors.argmax()]])
-
-
-def test_two_means_finds_the_best_threshold_of_grey_levels():
+def test_plain_bits_come_back_and_cost_their_count():
     rng = np.random.default_rng(0)
-    grey = np.concatenate([rng.normal(60, 9, 570), rng.normal(200, 9, 30)]).astype(np.uint8)
-    growth = Growth(grey.reshape(20, 30, 1), Style(0.0), Goal())
-    region = survey(growth.picture, growth.canvas, 1, tuple(growth.tree.colors[1].astype(float)), grey.size, np.inf)
-    cut = two_means(growth.picture.samples, growth.canvas, region, 0.0, 3)
-    best = min(np.unique(grey)[:-1], key=lambda t: sum(g.var() * g.size for g in (grey[grey <= t], grey[grey > t])))
-    assert np.array_equal(grey * cut.normal[0] > cut.offset, grey > best)
-
-
-def test_simplify_adds_the_neighbours_votes(grown):
-    nodes, stride, strength = grown.canvas.nodes, grown.canvas.stride, 0.8
-    inside = nodes == nodes[grown.layout.start(0)]
-    pixels = np.flatnonzero(inside).astype(np.uint32)
-    own = np.random.default_rng(0).integers(-300, 300, nodes.size, np.int16)
-    expected, waiting = own.astype(int), pixels.tolist()
-    around = (np.arange(-1, 2)[:, None] * stride + np.arange(-1, 2)).ravel()
-    weights = ndimage.generate_binary_structure(2, 1).ravel() + 1
-    weights[4] = 0
-    for _ in range(SWEEPS):
-        for pixel in waiting:
-            votes = (expected[pixel + around].clip(-SOFT, SOFT) * inside[pixel + around]) @ weights
-            expected[pixel] = own[pixel] + (votes * int(strength * ONE * 256 / (12 * SOFT)) + 128) // 256
-        waiting = [pixel for pixel in waiting if abs(expected[pixel]) < SURE * strength * ONE]
-    simplify(own, grown.canvas, pixels, strength)
-    assert np.array_equal(own, expected)
+    bits = rng.integers(1, 17, 20_000)
+    numbers, read = rng.integers(1 << bits), np.zeros_like(bits)
+    writer = with_room(new_coder(np.zeros(0, np.int32), writing=True), 3 * bits.size)
+    code_numbers(writer, bits, numbers)
+    code_numbers(with_input(new_coder(np.zeros(0, np.int32), writing=False), written(writer)), bits, read)
+    assert np.array_equal(read, numbers) and 8 * len(written(writer)) == pytest.approx(bits.sum(), rel=0.001)

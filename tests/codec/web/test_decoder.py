@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import codec
-from codec.encoding import growth
+from codec.encoding import headers
 from codec.format import container
 from imgclust import Scan
 from tests.codec.forgery import blocks_of, forge
@@ -80,7 +80,7 @@ def test_frozen_streams(feed):
 def test_fresh_streams(monkeypatch):
     rng, streams = np.random.default_rng(0), []
     for seed in range(48):
-        monkeypatch.setattr(growth, "BAND_PIXELS", rng.choice([100, 10**6]))
+        monkeypatch.setattr(headers, "BAND_PIXELS", rng.choice([100, 10**6]))
         shape, dtype = [*SHAPES, (3, 1400), (70, 90)][seed % 8], container.DTYPES[seed % 3]
         image = blobs(seed, shape, int(rng.integers(1, 5)), dtype, noise=rng.choice([0, 0.02, 1]))
         streams.append(codec.encode(image, colors=int(rng.integers(2, 80))))

@@ -161,7 +161,7 @@ def test_a_deep_scan_goes_through_its_display_curve(page, send, inverted):
 )
 def test_a_profile_shows_as_in_an_img(page, site, show, channels, profile):
     image = blobs(0, (30, 40), channels)
-    site.files["/a.turt"] = codec.encode(Scan(image, "YXC"[: image.ndim], profile=profile), lossless=True)
+    site.files["/a.turt"] = codec.encode(Scan(image, "YXC"[: image.ndim], rgb=image.ndim > 2, profile=profile))
     site.files |= {"/a.png": png(image, icc_profile=profile), "/plain.png": png(image)}
     show('<body style="margin:0"><turt-image src="a.turt"></turt-image><img src="a.png"><img src="plain.png">')
     ours, theirs, plain = np.split(on_screen(page, (30, 120)).astype(int), 3, axis=1)

@@ -17,7 +17,7 @@ from PIL import Image, ImageCms
 
 import codec
 from codec.cli import viewer
-from codec.encoding import growth
+from codec.encoding import headers
 from codec.export.screen import screen_colors
 from codec.export.svg import write_svg
 from imgclust import Scan
@@ -230,10 +230,10 @@ def test_saving_writes_a_file(page, stages, downloads):
 
 @pytest.mark.parametrize("channels", [3, 4])
 def test_a_saved_stage_is_that_picture(page, channels, monkeypatch):
-    monkeypatch.setattr(growth, "BAND_PIXELS", 900)
+    monkeypatch.setattr(headers, "BAND_PIXELS", 900)
     image = blobs(0, channels=channels)
     image[..., 3:] = 255 * (image[..., 3:] > 60)
-    Path("b.turt").write_bytes(data := codec.encode(Scan(image, "YXC", (1.0, 2.0), "mm"), colors=60))
+    Path("b.turt").write_bytes(data := codec.encode(Scan(image, "YXC", (1.0, 2.0), "mm", rgb=True), colors=60))
     stages = list(codec.stages(data))
     inside = [a for a, b in pairwise(stages) if a.nbytes == b.nbytes]  # these end in the middle of a chunk
     show(page, "b.turt")
@@ -336,7 +336,7 @@ def test_choosing_a_colour_lights_its_pixels(page, stages):
 
 
 def test_the_paths_are_the_stages_own(page, monkeypatch):
-    monkeypatch.setattr(growth, "BAND_PIXELS", 500)
+    monkeypatch.setattr(headers, "BAND_PIXELS", 500)
     Path("b.turt").write_bytes(data := codec.encode(blobs(1, noise=0.1), colors=5))
     show(page, "b.turt")
     press(page, "Home", "p")
@@ -384,10 +384,11 @@ def test_deep_and_clear_pictures_look_as_in_the_exports(page, channels, dtype, i
     image = blobs(2, channels=channels, dtype=dtype) // 16
     if channels == 2:
         image[..., 1] = 255 * (image[..., 1] > 7)
-    Path("b.turt").write_bytes(data := codec.encode(Scan(image, "YXC"[: image.ndim], inverted=inverted), lossless=True))
+    scan = Scan(image, "YXC"[: image.ndim], alpha=channels in (2, 4), inverted=inverted)
+    Path("b.turt").write_bytes(data := codec.encode(scan))
     *_, last = codec.stages(data)
     show(page, "b.turt")
-    expected, drawn = screen_colors(last, inverted)(last.palette)[last.labels], picture(page)
+    expected, drawn = screen_colors(last)(last.palette)[last.labels], picture(page)
     assert np.array_equal(drawn[..., 3], expected[..., 3])
     assert np.abs(drawn - expected.astype(int))[expected[..., 3] > 0].max() <= 1
 
