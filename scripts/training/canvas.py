@@ -7,10 +7,10 @@ from scipy import fft, ndimage
 class Canvas:
     """Random numbers and fields on a grid. Lengths are in the final image's pixels, `zoom` grid steps each."""
 
-    def __init__(self, seed: int, shape: tuple[int, ...]) -> None:
+    def __init__(self, seed: int, shape: tuple[int, ...], zoom: int = 1) -> None:
         self.random = np.random.default_rng(seed)
         self.ndim, self.size = len(shape), min(shape)
-        self.zoom = 2 if self.ndim == 2 else 1
+        self.zoom = zoom
         self.shape = tuple(side * self.zoom for side in shape)
         self.points = np.moveaxis(np.indices(self.shape, np.float32), 0, -1) / self.zoom
         self.extent = np.array(shape)
@@ -30,7 +30,27 @@ class Canvas:
         turns = sum((2 * np.pi * size * self.zoom * axis).astype(np.float32) ** 2 for axis in np.ix_(*axes))
         gain = np.exp(-np.minimum(turns, 60) / 2) * (turns**2 if ring else turns > 0)
         noise = fft.irfftn(fft.rfftn(self.random.standard_normal(self.shape, np.float32)) * gain, self.shape)
-        return noise / noise.std()
+        return noise / (noise.std() + 1e-20)
+
+    def texture(self, largest: float) -> np.ndarray:
+        """Grain, granules, fibres, lumps or clouds of unit variance, with features up to about `largest`."""
+        size, style = self.scale(0.5, max(largest, 0.7)), self.random.integers(6)
+        values = self.field(size)
+        if style == 0:
+            values = np.maximum(values - self.even(0.6, 1.9), 0) * self.random.choice([-1, 1])
+        elif style == 1:
+            step = self.random.normal(size=self.ndim)
+            step /= np.linalg.norm(step)
+            values = sum(np.roll(values, np.rint(step * at).astype(int), range(self.ndim)) for at in range(12))
+        elif style == 2:  # lit from one side
+            values = np.gradient(np.abs(values) + self.field(2 * size), axis=self.random.integers(self.ndim))
+        elif style == 3:
+            values += self.field(size * 2.5) + 0.6 * self.field(0.6)
+        return (values - values.mean()) / (values.std() + 1e-20)
+
+    def bent(self, labels: np.ndarray, size: float, amount: float) -> np.ndarray:
+        places = np.moveaxis(self.warped(size, amount), -1, 0) * self.zoom
+        return ndimage.map_coordinates(labels, places, order=0, mode="mirror")
 
     def blur(self, values: np.ndarray, size: float) -> np.ndarray:
         return ndimage.gaussian_filter(values.astype(np.float32), size * self.zoom, axes=range(self.ndim), truncate=3)

@@ -1,11 +1,11 @@
 """Generated scans with known truth: a scene, imaged with random blur, shading, noise and depth."""
 
-from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from scripts.training.canvas import Canvas
+from scripts.training.cases import Case
 from scripts.training.scenes import (
     brain,
     cells,
@@ -19,12 +19,6 @@ from scripts.training.scenes import (
     trunk,
     vessels,
 )
-
-
-class Case(NamedTuple):
-    image: np.ndarray
-    truth: np.ndarray  # 0 is the backdrop, and -1 is not labelled
-    spacing: tuple[float, ...] | None = None
 
 
 KINDS = (
@@ -46,17 +40,17 @@ KINDS = (
     empty,
     radiograph,
     specimens,
-    cells,
-    empty,
+    page,
+    specimens,
 )
 
 
-def make(seed: int) -> tuple[str, Case]:
-    """A scan of the kind that the seed picks. About one in five is a volume."""
+def make(seed: int, volume: bool = False) -> Case:
+    """A scan of the kind that the seed picks. Pages and radiographs are never volumes."""
     kind = KINDS[seed % len(KINDS)]
     random = np.random.default_rng([seed, 1])
-    volume = kind not in (page, radiograph) and random.random() < 0.22
-    c = Canvas(seed, tuple(random.integers(44, 64, 3) if volume else random.integers(140, 280, 2)))
+    volume &= kind not in (page, radiograph)
+    c = Canvas(seed, tuple(random.choice([48, 54, 64], 3))) if volume else Canvas(seed, (240, 240), zoom=2)
     scene = kind(c)
     softness = c.scale(0.35, max(scene.softest, 0.6)) if c.chance(0.92) else c.even(0.05, 0.4)
     values = c.blur(scene.values, softness)
@@ -92,7 +86,7 @@ def make(seed: int) -> tuple[str, Case]:
     if clean:  # in visible bands
         step = np.ptp(values) / c.scale(10, 300)
     image = np.rint((values - values.min()) / step).astype(np.float32)
-    return kind.__name__, Case(image[..., 0] if image.shape[-1] == 1 else image, scene.truth[kept], spacing)
+    return Case(kind.__name__, image, scene.truth[kept].astype(np.int16), kind in (nuclei, cells, specimens), spacing)
 
 
 def _add_noise(c: Canvas, values: np.ndarray, contrast: float, rician: bool, shot: bool) -> np.ndarray:

@@ -235,7 +235,7 @@ def trunk(c: Canvas) -> Scene:
     return Scene(values[..., None], classes[truth], 30, 1.2, window=window)
 
 
-def _tiles(c: Canvas, size: float) -> tuple[np.ndarray, np.ndarray]:
+def voronoi(c: Canvas, size: float) -> tuple[np.ndarray, np.ndarray]:
     """A warped Voronoi diagram with tiles of mixed sizes, and the distance from its walls."""
     seeds = np.array([c.place() for _ in range(int(np.clip(3 * c.extent.prod() / size**c.ndim, 8, 600)))])
     crowding = c.field(size * 1.5)[tuple((seeds * c.zoom).astype(int).T)] * c.even(0, 2)
@@ -246,7 +246,7 @@ def _tiles(c: Canvas, size: float) -> tuple[np.ndarray, np.ndarray]:
 
 def cells(c: Canvas) -> Scene:
     """Cells that fill the field, told apart only by their walls, and often crowded inside."""
-    tiles, depth = _tiles(c, c.scale(18, 70) if c.ndim == 2 else c.scale(16, 28))
+    tiles, depth = voronoi(c, c.scale(18, 70) if c.ndim == 2 else c.scale(16, 28))
     width = c.even(0.6, 3.5 if c.ndim == 2 else 1.5) * np.exp(c.even(0, 0.45) * c.field(c.scale(4, 15)))
     walls = np.exp(-((depth / width) ** c.even(2, 4)) / 2) * (1 + c.even(0.05, 0.25) * c.field(c.scale(2, 10)))
     clutter = c.even(0, 1) ** 0.5
@@ -287,7 +287,7 @@ def patches(c: Canvas) -> Scene:
     """Grains, pores or overlaid shapes of a few materials, in any number of channels."""
     count = int(c.random.integers(2, 6))
     if c.chance(0.3):
-        tiles = _tiles(c, c.scale(12, 70 if c.ndim == 2 else 30))[0]
+        tiles = voronoi(c, c.scale(12, 70 if c.ndim == 2 else 30))[0]
         truth = c.random.integers(count, size=tiles.max() + 1)[tiles]
     elif c.chance(0.5):
         size = c.scale(2.5, 16)

@@ -9,7 +9,6 @@ import zarr
 import imgclust
 from imgclust.cli.segment import main
 from imgclust.io import write_image
-from imgclust.segmentation import groups
 from tests.io.makers import blobs, write_ome_zarr
 
 IMAGE = blobs((700, 640), count=150)
@@ -19,8 +18,8 @@ VOLUME = blobs((80, 100, 90), count=30)
 @pytest.fixture(autouse=True)
 def small_tiles(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(groups, "BLOCKS_PER_SIDE", {2: 2, 3: 1})
-    monkeypatch.setattr("imgclust.segmentation.tiled.dask_windows.TILES_PER_THREAD", 1)
+    monkeypatch.setattr("imgclust.segmentation.tiled.blocks.BLOCK_PIXELS", {2: 288**2, 3: 72**3})
+    monkeypatch.setattr("imgclust.segmentation.tiled.dask_windows.WAVE_PIXELS", 100_000)
     monkeypatch.setattr("imgclust.io.tiff._LARGE", 100_000)
 
 

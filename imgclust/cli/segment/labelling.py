@@ -46,9 +46,9 @@ def find_labels(source: Source, scan: Scan, args: Namespace) -> Labelling:
 def _segment(scan: Scan, args: Namespace) -> LabelMap:
     mask = read_mask(args.mask, scan, args.max_pixels) if args.mask else None
     if is_lazy(scan):
-        from imgclust.segmentation.tiles import segment_tiles
+        from imgclust.segmentation.pipeline import segment_packed
 
-        return InTiles(segment_tiles(scan, mask, args.detail, args.regions, tile_progress))
+        return InTiles(segment_packed(scan, mask, args.detail, args.regions, tile_progress))
     if not args.raw:
         return InMemory(imgclust.segment(scan, mask=mask, detail=args.detail, n_regions=args.regions))
     if scan.padding is not None:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import dask.array
@@ -17,24 +17,17 @@ from dask.base import get_scheduler
 
 from imgclust._threads import thread_count
 from imgclust.scan import Scan
-from imgclust.segmentation.groups import Index
-from imgclust.segmentation.tiled.blocks import Box
-from imgclust.segmentation.tiled.packed import extent, within
+from imgclust.segmentation.tiled.blocks import Box, Index, extent, within
+from imgclust.segmentation.tiled.windows import Progress, Result, with_mask
 
-Result = TypeVar("Result")
-Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]  # wraps results, given their count and the step's name
-
-TILES_PER_THREAD = 12  # in one wave: enough that threads seldom wait for the wave's last tile
+WAVE_PIXELS = 30_000_000  # for each thread: enough that threads seldom wait for a wave's last window
 
 
 class Tiler:
     """Cuts windows from a scan whose pixels are a Dask array. Dask runs them, here or on the current cluster."""
 
     def __init__(self, scan: Scan, mask: Any = None, progress: Progress | None = None) -> None:
-        padding = scan.padding
-        if mask is not None:
-            outside = dask.array.asarray(mask) == 0
-            padding = outside if padding is None else outside | padding
+        padding = scan.padding if mask is None else with_mask(scan.padding, dask.array.asarray(mask))
         self._blank = replace(scan, pixels=np.empty(0), padding=None, geometry={})
         self._pixels = _Chunks(scan.pixels)
         self._padding = None if padding is None else _Chunks(padding)
@@ -42,13 +35,13 @@ class Tiler:
 
     def map(self, step: str, jobs: Sequence[tuple[Box, Callable[[Scan], Result]]]) -> Iterable[Result]:
         """For each `(window, function)`, in order, the function's result on the scan of that window."""
-        results = self._in_waves(step, iter(jobs))
+        results = self._in_waves(step, iter(jobs), WAVE_PIXELS // math.prod(extent(jobs[0][0])) + 1 if jobs else 0)
         return self._progress(results, len(jobs), step) if self._progress else results
 
-    def _in_waves(self, step: str, jobs: Iterator[tuple[Box, Callable[[Scan], Result]]]) -> Iterator[Result]:
+    def _in_waves(self, step: str, jobs: Iterator[tuple[Box, Callable[[Scan], Result]]], each: int) -> Iterator[Result]:
         """Results are taken a wave at a time, since all of them together would grow with the image."""
         client = getattr(get_scheduler(), "__self__", None)
-        size = 1 if client else TILES_PER_THREAD * thread_count()  # one worker compiles, and the others load its work
+        size = 1 if client else each * thread_count()  # one worker compiles, and the others load its work
         while wave := list(itertools.islice(jobs, size)):
             windows = [window for window, _ in wave]
             paddings = self._padding.cut(windows) if self._padding else [None] * len(wave)
@@ -58,7 +51,7 @@ class Tiler:
             ]
             yield from dask.compute(*tasks, optimize_graph=False, num_workers=thread_count())
             if client:
-                size = TILES_PER_THREAD * max(1, sum(client.nthreads().values()))
+                size = each * max(1, sum(client.nthreads().values()))
 
 
 class _Chunks:

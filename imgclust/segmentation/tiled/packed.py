@@ -7,40 +7,21 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import dask.array
 import imagecodecs
 import numpy as np
 
-from imgclust.segmentation.groups import Index, cells_in
-from imgclust.segmentation.tiled.blocks import Box
+from imgclust._threads import thread_map
+from imgclust.segmentation.tiled.blocks import Box, Index, cell_box, cells_in, extent, whole, within
 
 TILE_PIXELS = 2_000_000
 
 
 def pack(pieces: np.ndarray) -> bytes:
-    return bytes(imagecodecs.zstd_encode(pieces.astype(np.int32, copy=False).tobytes(), level=1))
+    return bytes(imagecodecs.zstd_encode(np.ascontiguousarray(pieces, np.int32), level=1))
 
 
-def cell_box(index: Index, cell: tuple[int, ...], shape: tuple[int, ...]) -> Box:
-    return tuple(
-        slice(at * side, min((at + 1) * side, size)) for at, side, size in zip(index, cell, shape, strict=True)
-    )
-
-
-def within(box: Box, outer: Box) -> Box:
-    """The part of a box that lies in `outer`, counted from `outer`'s corner."""
-    return tuple(
-        slice(max(span.start, edge.start) - edge.start, min(span.stop, edge.stop) - edge.start)
-        for span, edge in zip(box, outer, strict=True)
-    )
-
-
-def whole(shape: tuple[int, ...]) -> Box:
-    return tuple(slice(0, size) for size in shape)
-
-
-def extent(box: Box) -> tuple[int, ...]:
-    return tuple(span.stop - span.start for span in box)
+def unpack(data: bytes, shape: tuple[int, ...]) -> np.ndarray:
+    return np.frombuffer(imagecodecs.zstd_decode(data), np.int32).reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -74,14 +55,18 @@ class PackedLabels:
 
     def read(self, box: Box, dtype: Any = np.int32) -> np.ndarray:
         labels = np.empty(extent(box), dtype)
-        for index in cells_in(box, self.block):
+
+        def paint(index: Index) -> None:
             data, table = self.blocks[index]
             own = cell_box(index, self.block, self.shape)
-            pieces = np.frombuffer(imagecodecs.zstd_decode(data), np.int32).reshape(extent(own))
-            labels[within(own, box)] = table.take(pieces[within(box, own)])
+            labels[within(own, box)] = table[unpack(data, extent(own))[within(box, own)]]
+
+        thread_map(paint, cells_in(box, self.block))
         return labels
 
     def to_dask(self, chunks: tuple[int, ...], dtype: Any = np.int32) -> Any:
+        import dask.array
+
         name = f"labels-{uuid.uuid4().hex}"
         boxes = {index: cell_box(index, chunks, self.shape) for index in cells_in(whole(self.shape), chunks)}
         graph = {(name, *index): (partial(self.around(box).read, box, dtype),) for index, box in boxes.items()}

@@ -18,8 +18,10 @@ from imgclust.regions.view import Picks, Sample
 from imgclust.scan import Scan
 from imgclust.segmentation.tiled.blocks import Box
 from imgclust.segmentation.tiled.crossings import Crossings
-from imgclust.segmentation.tiled.dask_windows import Progress, Tiler
-from imgclust.segmentation.tiled.packed import PackedLabels, extent
+from imgclust.segmentation.tiled.dask_windows import Tiler
+from imgclust.segmentation.tiled.windows import Progress
+from imgclust.segmentation.tiled.packed import PackedLabels
+from imgclust.segmentation.tiled.blocks import extent
 
 
 class _Findings(NamedTuple):

@@ -1,0 +1,104 @@
+"""VERI links pixels into atoms, which no border should cross.
+
+Pixels are points whose distance is their step in place, plus the network's chance of a border between them. Two-ball
+VERI links two points if neither has a neighbour under half as far away. Neighbours are sought across faces only.
+"""
+
+import numpy as np
+
+from imgclust._jit import kernel
+from imgclust._unionfind import number_sets, union
+from imgclust.segmentation.colour.field import CORNER, EVEN, FOREIGN, FRONT, REACHES, SAME, Field
+from imgclust.segmentation.tiled.windows import USED
+
+NONE = -1  # the label of a pixel that is in no atom
+# Distances are in 2040ths of a sure border.
+PLACE = 40  # the step to the next pixel
+REACH = 160  # a pixel links to its nearest neighbour however far that is, but to others only within this
+APART = 4000
+
+
+def find_atoms(field: Field, drawn: bool, finest: bool = False) -> tuple[np.ndarray, int]:
+    """Each pixel's atom, and their count. In a drawing, atoms are the patches of one colour.
+
+    With `finest`, a scan's pixels link to their nearest neighbours only.
+    """
+    if drawn:
+        same = field.rows[:, SAME : SAME + REACHES * len(field.strides) : REACHES].T
+        distances = np.ascontiguousarray(np.where(same, np.int16(PLACE), np.int16(APART)))
+    else:
+        distances = _distances(field)
+    labels = _link(field, distances, 0 if finest and not drawn else REACH)
+    return _number(labels, field.states)
+
+
+@kernel
+def _distances(field: Field) -> np.ndarray:
+    """To the next pixel along each axis. Borders close by add to it, so that links lead away from them."""
+    rows, strides = field.rows, field.strides
+    size = len(rows) - strides[0]
+    ridge = np.zeros(len(rows), np.int16)
+    for axis in range(len(strides)):
+        stride, column = np.uint64(strides[axis]), SAME + REACHES * axis
+        for i in range(np.uint64(size)):
+            apart = (510 - np.int64(rows[i, column]) - np.int64(rows[i, column + 1])) * (field.states[i] == USED)
+            ridge[i] += apart
+            ridge[i + stride] += apart
+    distances = np.empty((len(strides), len(rows)), np.int16)
+    for axis in range(len(strides)):
+        stride, column = np.uint64(strides[axis]), SAME + REACHES * axis
+        for i in range(np.uint64(size)):
+            here, ahead = np.int64(rows[i, FRONT]), np.int64(rows[i + stride, FRONT])
+            apart = max(255 - np.int64(rows[i, column]), abs(here - ahead))
+            distance = PLACE + 8 * apart + (ridge[i] + ridge[i + stride]) // (2 * len(strides)) 
+            distances[axis, i] = distance if (here < EVEN) == (ahead < EVEN) else APART
+    return distances
+
+
+@kernel
+def _link(field: Field, distances: np.ndarray, reach: int) -> np.ndarray:
+    """The sets of linked pixels, as a parent array."""
+    states, strides = field.states, field.strides
+    size = np.uint64(len(states) - strides[0] - 1)
+    nearest = np.full(len(states), 8 * APART + 7, np.int16)
+    parent = np.arange(len(states), dtype=np.int32)
+    for axis in range(len(strides)):
+        stride = np.uint64(strides[axis])
+        for i in range(size):
+            distance = distances[axis, i] if states[i] == USED and states[i + stride] == USED else APART
+            distances[axis, i] = distance
+            # The last bits say which neighbour it is, or a tie on a border would join its two sides.
+            nearest[i] = min(nearest[i], 8 * distance + 2 * axis)
+            nearest[i + stride] = min(nearest[i + stride], 8 * distance + 2 * axis + 1)
+    for axis in range(len(strides) - 1, -1, -1):
+        stride = np.uint64(strides[axis])
+        for i in range(size):
+            distance, a, b = distances[axis, i], nearest[i], nearest[i + stride]
+            is_nearest = (a == 8 * distance + 2 * axis) | (b == 8 * distance + 2 * axis + 1)
+            if (is_nearest | (distance <= min(2 * (min(a, b) >> 3), reach))) & (distance < APART):
+                if axis == len(strides) - 1:
+                    parent[i + stride] = parent[i]
+                elif parent[i] != parent[i + stride]:
+                    union(parent, np.int64(i), np.int64(i + stride))
+    for side in range(2 * (len(strides) == 2)):
+        for pixel in range(strides[0], np.int64(size)):
+            other = pixel + strides[0] + 1 - 2 * side
+            if field.rows[pixel, CORNER + side] and states[pixel] == USED and states[other] == USED:
+                union(parent, pixel, other)
+    return parent
+
+
+def _number(parent: np.ndarray, states: np.ndarray) -> tuple[np.ndarray, int]:
+    parent[states != USED] = 0  # the first pixel is the rim's, so all that are not in use become set 0
+    count = number_sets(parent) - 1
+    parent -= 1
+    return parent, count
+
+
+def add_neighbours(labels: np.ndarray, count: int, field: Field) -> np.ndarray:
+    """Label the pixels of later blocks that this one touches, from `count` up, and return their places."""
+    places = np.flatnonzero(field.states == FOREIGN)
+    steps = [*field.strides, *([field.strides[0] + 1, field.strides[0] - 1] if len(field.strides) == 2 else [])]
+    places = places[np.any([field.states[np.maximum(places - step, 0)] == USED for step in steps], 0)]
+    labels[places] = count + np.arange(len(places))
+    return places

@@ -1,0 +1,84 @@
+"""One block, from its pixels to its pieces: the network, VERI atoms, and the merges that are sure."""
+
+from functools import partial
+
+import numpy as np
+
+from imgclust.scan import Scan
+from imgclust.segmentation.colour.field import RIM, Field, Layout, blank_rows, drawn_rows, make_field, mirror_unused, network_rows
+from imgclust.segmentation.colour.scale import read_reduced, strips
+from imgclust.segmentation.grouping.atoms import add_neighbours, find_atoms
+from imgclust.segmentation.grouping.enlarge import drop_islands, vote
+from imgclust.segmentation.grouping.graph import Graph, describe
+from imgclust.segmentation.grouping.merge import Price, merge_block
+from imgclust.segmentation.grouping.rule import drawn_costs, fitted_rule, scan_costs
+from imgclust.segmentation.plan import Plan
+from imgclust.segmentation.tiled.blocks import Box, extent, within
+from imgclust.segmentation.tiled.packed import pack
+from imgclust.segmentation.tiled.seams import Part
+from imgclust.segmentation.tiled.windows import OUTSIDE, USED, read_window
+
+
+def price_of(plan: Plan) -> Price:
+    return drawn_costs if plan.drawn else partial(scan_costs, fitted_rule(), len(plan.grid.axes))
+
+
+def segment_block(plan: Plan, box: Box, limit: float, scan: Scan) -> Part:
+    """`scan` is that of `plan.grid.window(box)`. No merge is made at a cost of `limit` or more."""
+    return group_block(plan, box, limit, scan, read_field(plan, box, scan))
+
+
+def layout_of(plan: Plan, box: Box) -> Layout:
+    grid = plan.grid
+    core = within(grid.reduced(box), grid.reduced(grid.window(box)))
+    return Layout(tuple(core[axis] for axis in grid.axes), tuple(grid.spacing[axis] for axis in grid.axes))
+
+
+def read_field(plan: Plan, box: Box, scan: Scan) -> Field:
+    grid, layout = plan.grid, layout_of(plan, box)
+    values, states = read_reduced(scan, plan.lattice, grid.scale)
+    if states.any():  # the frame is the image's edge, however much is left out round it
+        framed = np.zeros(states.shape, bool)
+        framed[_clipped(within(grid.reduced(plan.frame), grid.reduced(grid.window(box))))] = True
+        states[~framed] = OUTSIDE
+    states = states.reshape([states.shape[axis] for axis in grid.axes])
+    values = values.reshape(*states.shape, -1)
+    inputs = plan.tones.inputs(values)
+    mirror_unused(inputs, states)
+    blank = not (states[layout.core] == USED).any() or not np.ptp(inputs.reshape(len(inputs), -1), 1).any()
+    rows = drawn_rows(values, layout) if plan.drawn else blank_rows(layout) if blank else network_rows(inputs, layout)
+    return make_field(rows, inputs, states, layout)
+
+
+def _clipped(box: Box) -> Box:
+    return tuple(slice(span.start, max(span.stop, 0)) for span in box)
+
+
+def group_block(plan: Plan, box: Box, limit: float, scan: Scan, field: Field) -> Part:
+    grid, layout = plan.grid, layout_of(plan, box)
+    atoms, count = find_atoms(field, plan.drawn, finest=limit == -np.inf)
+    neighbours = add_neighbours(atoms, count, field)
+    graph = describe(field, atoms, count + len(neighbours))
+    graph, owner = merge_block(graph, price_of(plan), -np.inf if plan.drawn else limit)
+    graph = Graph(graph.regions[: len(graph.regions) - len(neighbours)].copy(), graph.ends.copy(), graph.borders.copy())
+    pieces = np.append(owner + 1, np.int32(0))[layout.crop(atoms)].reshape(extent(grid.reduced(box)))
+    places = np.zeros((len(box), len(neighbours)), np.int64)
+    places[grid.axes] = np.array(np.unravel_index(neighbours, layout.shape)) - RIM
+    places += [[span.start] for span in grid.reduced(box)]
+    working = pack(pieces)
+    if max(grid.scale) == 1:
+        return Part(working, working, graph, places)
+    coarse = np.stack([layout.crop(plane).reshape(pieces.shape) for plane in field.inputs])
+    return Part(pack(_enlarged(pieces, coarse, plan, within(box, grid.window(box)), scan)), working, graph, places)
+
+
+def _enlarged(pieces: np.ndarray, coarse: np.ndarray, plan: Plan, core: Box, scan: Scan) -> np.ndarray:
+    labels = np.empty(extent(core), np.int32)
+    for (rows,) in strips(labels.shape, 1):
+        strip = slice(core[0].start + rows.start, min(core[0].start + rows.stop, core[0].stop))
+        samples, states = read_window(scan, (strip, *core[1:]))
+        values = plan.lattice.snap(samples)
+        values[states != USED] = 0
+        labels[rows] = vote(pieces, coarse, plan.tones.inputs(values), plan.grid.scale, rows.start) * (states == USED)
+    drop_islands(labels, plan.grid.scale)
+    return labels
