@@ -60,7 +60,7 @@ def as_scan(image: Any, channel_axis: ChannelAxis = "auto", spacing: Any = None)
 
 
 def _from_array(image: Any, channel_axis: ChannelAxis) -> Scan:
-    if hasattr(image, "getbands"):
+    if is_pillow := hasattr(image, "getbands"):
         image = _pillow_colors(image)
     pixels = image if hasattr(image, "dask") else np.asarray(image)
     if pixels.dtype.kind not in "buif":
@@ -73,7 +73,16 @@ def _from_array(image: Any, channel_axis: ChannelAxis) -> Scan:
     if channel_axis is None:
         return Scan(pixels, "ZYX"[-ndim:])
     pixels = np.moveaxis(pixels, int(channel_axis), -1)
-    return Scan(pixels, "ZYX"[-ndim:] + "C", rgb=ndim == 2 and pixels.shape[-1] in (3, 4))
+    alpha = ndim == 2 and pixels.shape[-1] in (2, 4) and (is_pillow or _is_opacity(pixels[..., -1]))
+    return Scan(pixels, "ZYX"[-ndim:] + "C", rgb=ndim == 2 and pixels.shape[-1] in (3, 4), alpha=alpha)
+
+
+def _is_opacity(channel: np.ndarray) -> bool:
+    """Whether an array's last channel is alpha. A measurement is seldom at full scale, and opacity mostly is."""
+    if channel.dtype.kind == "b":
+        return False
+    full = np.iinfo(channel.dtype).max if channel.dtype in (np.uint8, np.uint16) else 255 if channel.max() > 1 else 1
+    return bool(2 * (channel == full).sum() > (channel != 0).sum())
 
 
 def _pillow_colors(image: Any) -> Any:

@@ -5,8 +5,10 @@ from functools import partial
 import numpy as np
 
 from imgclust.scan import Scan
-from imgclust.segmentation.colour.field import RIM, Field, Layout, blank_rows, drawn_rows, make_field, mirror_unused, network_rows
+from imgclust.segmentation.colour.field import RIM, Field, Layout, make_field
+from imgclust.segmentation.colour.flat import blank_rows, drawn_rows
 from imgclust.segmentation.colour.scale import read_reduced, strips
+from imgclust.segmentation.colour.views import mirror_unused, network_rows
 from imgclust.segmentation.grouping.atoms import add_neighbours, find_atoms
 from imgclust.segmentation.grouping.enlarge import drop_islands, vote
 from imgclust.segmentation.grouping.graph import Graph, describe

@@ -91,7 +91,9 @@ def name_regions(plan: Plan, pieces: Pieces, owner: np.ndarray, count: int, pock
     objects = ~find_background(regions, extent(plan.grid.reduced(plan.frame)), plan.drawn, pockets)
     names = np.split((np.cumsum(objects) * objects).astype(np.int32)[owner], pieces.starts[1:-1])
     blocks = zip(plan.grid.boxes(), pieces.maps, names, strict=True)
-    return PackedLabels(plan.grid.shape, plan.grid.block, {at: (data, np.insert(own, 0, 0)) for at, data, own in blocks})
+    return PackedLabels(
+        plan.grid.shape, plan.grid.block, {at: (data, np.insert(own, 0, 0)) for at, data, own in blocks}
+    )
 
 
 def check_options(shape: tuple[int, ...], mask: Any, detail: float, n_regions: int | None) -> None:

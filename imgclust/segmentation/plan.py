@@ -90,14 +90,18 @@ def _choose_zoom(windows: Windows, grid: Grid, frame: Box, lattice: Lattice, sam
 
     Going from fine to coarse stops at the finest things that look whole: a slide's cells, and not its tissues.
     """
-    plane = sorted(grid.axes, key=lambda axis: (grid.spacing[axis] > 1.5, -min(grid.shape[axis], GAUGED_SIDE), -axis))[:2]
+    plane = sorted(grid.axes, key=lambda axis: (grid.spacing[axis] > 1.5, -min(grid.shape[axis], GAUGED_SIDE), -axis))[
+        :2
+    ]
     most = min(min((extent(frame)[axis] for axis in plane), default=0) // SMALLEST_SIDE, MOST_ZOOM)
     if len(plane) < 2 or most < 2:
         return 1
     busiest = sorted(samples, key=lambda each: -lattice.snap(each.pixels).std(0, float).sum())[:GAUGED_BLOCKS]
     zoom = 1
     for _ in range(3):
-        scale = tuple(by if axis in plane else 1 for axis, by in enumerate(make_grid(grid.shape, grid.spacing, zoom).scale))
+        scale = tuple(
+            by if axis in plane else 1 for axis, by in enumerate(make_grid(grid.shape, grid.spacing, zoom).scale)
+        )
         boxes = [_around(each.corners.mean(0), frame, plane, GAUGED_SIDE * zoom) for each in busiest]
         boxes = [box for at, box in enumerate(boxes) if box not in boxes[:at]][: max(GAUGED_BLOCKS * 2 // zoom, 1)]
         guesses = windows.map("gauging", [(box, partial(gauge, lattice, scale)) for box in boxes])

@@ -21,7 +21,9 @@ def between(random: np.random.Generator, low: float, high: float) -> float:
 def excess_size(truth: np.ndarray) -> float:
     """How many times larger than it need be a scan is, going by the depth of its typical region."""
     small = truth[::4, ::4]
-    depth = 4 * ndimage.distance_transform_edt(np.pad(ndimage.maximum_filter(small, 2) == ndimage.minimum_filter(small, 2), 1))
+    depth = 4 * ndimage.distance_transform_edt(
+        np.pad(ndimage.maximum_filter(small, 2) == ndimage.minimum_filter(small, 2), 1)
+    )
     inside = small > 0
     deepest = np.zeros(max(small.max(), 0) + 1)
     np.maximum.at(deepest, small[inside], depth[1:-1, 1:-1][inside])
@@ -57,7 +59,12 @@ def cut(case: Case, zoom: float, side: int, random: np.random.Generator) -> tupl
     if not free:
         return image, _nearest(case.truth, y, x)
     # A vote among places round each pixel rounds off the steps that magnified outlines would have.
-    votes = np.stack([_nearest(case.truth, y + dy, x + dx) for dy, dx in ((0, 0), (0.2, 0.4), (-0.4, 0.2), (-0.2, -0.4), (0.4, -0.2))])
+    votes = np.stack(
+        [
+            _nearest(case.truth, y + dy, x + dx)
+            for dy, dx in ((0, 0), (0.2, 0.4), (-0.4, 0.2), (-0.2, -0.4), (0.4, -0.2))
+        ]
+    )
     truth = votes[0]
     for vote in votes[1:3]:
         truth = np.where((votes == vote).sum(0, dtype=np.uint8) >= 3, vote, truth)

@@ -29,7 +29,9 @@ def example(case: Case, real: bool, random: np.random.Generator) -> tuple[np.nda
     if zoom < 1.5:
         image = crops.retone(image, truth, random) if real else image
     elif random.random() < 0.45:  # a finer detector has noise of its own
-        noise = cv2.GaussianBlur(random.standard_normal(truth.shape, np.float32), (0, 0), crops.between(random, 0.2, 0.9))
+        noise = cv2.GaussianBlur(
+            random.standard_normal(truth.shape, np.float32), (0, 0), crops.between(random, 0.2, 0.9)
+        )
         image = image + noise[..., None] * crops.between(random, 0.01, 0.3) * case.image[::4, ::4].std() / noise.std()
     if case.image.dtype == np.uint8 and zoom >= 1.5:
         image = np.rint(image)

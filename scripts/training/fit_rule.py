@@ -79,7 +79,9 @@ def watch(lesson: Lesson, layers: Perceptron, random: np.random.Generator) -> np
         first, second = (truth[ends].toarray() for ends in graph.ends[weighed].T)
         owners = first.argmax(1), second.argmax(1)
         weight *= (np.maximum(*owners) > 0) & first.any(1) & second.any(1)
-        terms = rule.border_terms(graph.regions, rule.side_terms(graph, ndim), graph.ends[weighed], graph.borders[weighed], ndim)
+        terms = rule.border_terms(
+            graph.regions, rule.side_terms(graph, ndim), graph.ends[weighed], graph.borders[weighed], ndim
+        )
         rows.append(np.column_stack([terms, owners[0] != owners[1], weight]).astype(np.float32)[weight > 0])
         new, count = merge.join(graph.ends[merge.choose(graph, costs, limit)], len(graph.regions))
         graph, cells = contract(graph, new, count), truth.tocoo()
@@ -113,7 +115,9 @@ def main(argv: list[str] | None = None) -> None:
     args = parser.parse_args(argv)
     random = np.random.default_rng(args.seed)
     lessons = make_lessons(library.load(args), args.lessons, random)
-    save_perceptron(args.output, fit([lessons[at] for at in random.permutation(len(lessons))], args.passes, args.steps, random))
+    save_perceptron(
+        args.output, fit([lessons[at] for at in random.permutation(len(lessons))], args.passes, args.steps, random)
+    )
 
 
 if __name__ == "__main__":

@@ -29,8 +29,14 @@ def microscope(c: Canvas, labels: np.ndarray, radius: float) -> np.ndarray:
         values = np.tensordot(c.random.normal(size=2), np.gradient(c.blur(dome, 0.8)), 1)
         values = 1.5 * values / (np.abs(values).max() + 1e-6) + c.even(-0.3, 0.3) * line + c.even(-0.2, 0.2) * inside
     else:  # a little out of focus
-        values = 1.6 * (c.blur(line, 0.7) - c.even(0.5, 1.4) * c.blur(line, c.scale(1.5, 4))) + c.even(-0.5, 0.8) * inside
-    layers = [values, inside * c.texture(radius / 6) * c.scale(0.02, 0.22), ~inside * c.texture(4) * c.scale(0.005, 0.12)]
+        values = (
+            1.6 * (c.blur(line, 0.7) - c.even(0.5, 1.4) * c.blur(line, c.scale(1.5, 4))) + c.even(-0.5, 0.8) * inside
+        )
+    layers = [
+        values,
+        inside * c.texture(radius / 6) * c.scale(0.02, 0.22),
+        ~inside * c.texture(4) * c.scale(0.005, 0.12),
+    ]
     if radius > 9 and c.chance(0.25):  # a faint nucleus or vacuole belongs to its cell
         deepest = ndimage.maximum(depth, labels, np.arange(count))[labels]
         core = inside & (c.blur(depth, radius / 5) / (deepest + 1) > c.even(0.45, 0.7))
@@ -75,7 +81,9 @@ def stained(c: Canvas, labels: np.ndarray, radius: float) -> tuple[np.ndarray, n
     deepest = ndimage.maximum(depth, labels, np.arange(count))[labels]
     inner = c.blur(depth, radius / 8) / (deepest + 1) + c.even(0, 0.15) * c.field(radius / 3) > c.even(0.2, 0.6)
     inner &= (labels > 0) & (depth > 2)
-    cell = (labels > 0) * (1 - c.even(0.4, 1) * np.exp(-depth / 1.5)) * (1 + c.scale(0.02, 0.2) * c.texture(radius / 10))
+    cell = (
+        (labels > 0) * (1 - c.even(0.4, 1) * np.exp(-depth / 1.5)) * (1 + c.scale(0.02, 0.2) * c.texture(radius / 10))
+    )
     nucleus = inner * c.even(1, 3) * (1 + c.scale(0.02, 0.15) * c.texture(radius / 10))
     tints = c.random.uniform(0.3, 1.5, (2, 3 if c.chance(0.7) else 1))
     image = c.blur(np.stack([cell, nucleus], -1) @ tints, c.scale(0.5, 0.7 + radius / 20))
@@ -102,7 +110,10 @@ def blank(c: Canvas) -> np.ndarray:
     lights = [offsets @ c.random.normal(size=2), np.exp(-(offsets**2).sum(-1) * c.scale(1, 8)), c.field(60) / 3]
     light = lights[c.random.integers(3)][..., None] * c.chance(0.6)
     grain = c.scale(0.2, 8)
-    noise = np.stack([c.field(grain) for _ in range(channels)], -1) + c.scale(0.01, 1) * c.chance(0.4) * c.field(0.2)[..., None]
+    noise = (
+        np.stack([c.field(grain) for _ in range(channels)], -1)
+        + c.scale(0.01, 1) * c.chance(0.4) * c.field(0.2)[..., None]
+    )
     image = light * c.scale(1, 3000) + noise
     return np.rint(image / np.ptp(image) * c.scale(3, 300)) if c.chance(0.4) else image
 
@@ -115,7 +126,18 @@ def _noise(c: Canvas, shape: tuple[int, ...], size: float) -> np.ndarray:
 def make(seed: int, heads: list[np.ndarray]) -> Case:
     """A painted scan of the kind that the seed picks. `heads` are maps for `head`."""
     c = Canvas(seed, SHAPE)
-    kind = ("crowd", "masses", "head", "branches", "mosaic", "crowd", "blank", "branches" if seed % 20 < 10 else "head", "masses", "plain")[seed % 10]
+    kind = (
+        "crowd",
+        "masses",
+        "head",
+        "branches",
+        "mosaic",
+        "crowd",
+        "blank",
+        "branches" if seed % 20 < 10 else "head",
+        "masses",
+        "plain",
+    )[seed % 10]
     if kind == "head" and heads:
         labels = heads[c.random.integers(len(heads))]
         image, labels = head(Canvas(seed, labels.shape), labels)

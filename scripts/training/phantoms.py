@@ -1,6 +1,5 @@
 """Generated scans with known truth: a scene, imaged with random blur, shading, noise and depth."""
 
-
 import numpy as np
 from scipy import ndimage
 
@@ -19,7 +18,6 @@ from scripts.training.scenes import (
     trunk,
     vessels,
 )
-
 
 KINDS = (
     nuclei,

@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from scripts.training.canvas import Canvas
 from scripts.training.scenes import voronoi
@@ -14,7 +13,11 @@ def crowd(c: Canvas, most_overlap: float = 0.4) -> Shapes:
     """Round, angular or rod-like objects, pressed together or lying on each other."""
     rods, angular, piled = c.chance(0.25), c.chance(0.2), c.chance(0.3)
     radius = c.scale(3, 12) if rods else c.scale(3.5, 60)
-    stretch, variety, overlap = c.scale(1.5, 2.8) if rods else c.scale(1, 1.4), c.even(0.05, 0.45), c.even(0.02, most_overlap)
+    stretch, variety, overlap = (
+        c.scale(1.5, 2.8) if rods else c.scale(1, 1.4),
+        c.even(0.05, 0.45),
+        c.even(0.02, most_overlap),
+    )
     colony = c.field(c.scale(20, 80)) > (c.even(-0.5, 0.8) if c.chance(0.5) else -9)
     labels, nearest, count = np.zeros(c.shape, int), np.ones(c.shape, np.float32), 0
     for _ in range(int(min(2 + c.scale(0.03, 1) * c.size**2 / radius**2, 600))):

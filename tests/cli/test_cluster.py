@@ -58,8 +58,7 @@ def test_a_batch_survives_a_killed_worker(cluster, tmp_path, monkeypatch):
 
 def test_tiles_survive_a_killed_worker(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("imgclust.segmentation.groups.BLOCKS_PER_SIDE", {2: 1})
-    zarr.create_array("a.zarr", data=np.tile(blobs((300, 400), count=40), (3, 3)), chunks=(256, 256))
+    zarr.create_array("a.zarr", data=np.tile(blobs((300, 400), count=40), (5, 5)), chunks=(256, 256))
     assert main(["a.zarr", "-o", "here"]) == 0
     run_and_kill(cluster, ["a.zarr", "-o", "there"], "segmenting")
     assert contents(tmp_path / "there") == contents(tmp_path / "here")

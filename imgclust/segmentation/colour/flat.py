@@ -1,10 +1,11 @@
-"""Telling a drawing, in which every change of colour is a border, from a scan."""
+"""Drawings, in which every change of colour is a border and no network is needed, and telling them from scans."""
 
 import math
 
 import numpy as np
 
 from imgclust._jit import kernel
+from imgclust.segmentation.colour.field import COLOUR, COLOURS, COLUMNS, CORNER, REACHES, SAME, Layout
 from imgclust.segmentation.colour.lattice import spread
 
 LINE = 8  # pixels in a sampled line; its middle two differ
@@ -67,3 +68,34 @@ def is_drawing(lines: np.ndarray, pixels: np.ndarray) -> bool:
 def _in_squares(lines: np.ndarray) -> bool:
     """Whether most lines change again close by, as in a scan whose pixels were enlarged into squares."""
     return bool(np.mean((lines[:, 1:] != lines[:, :-1]).any(2).sum(1) > 1) > CLEAN_SHARE)
+
+
+def blank_rows(layout: Layout) -> np.ndarray:
+    """The rows of a block in which nothing changes: all one region, and no object."""
+    rows = np.zeros((math.prod(layout.shape), COLUMNS), np.uint8)
+    rows[:, SAME:CORNER] = 255
+    return rows
+
+
+def drawn_rows(values: np.ndarray, layout: Layout) -> np.ndarray:
+    """The rows of a drawing, from its window's lattice values. A hash of each colour stands for the learned one."""
+    values = layout.cut(np.moveaxis(values, -1, 0)).reshape(values.shape[-1], -1)
+    rows = np.zeros((values.shape[1], COLUMNS), np.uint8)
+
+    def equal(step: int) -> np.ndarray:
+        return (values == np.roll(values, -step, 1)).all(0)
+
+    hashes = np.zeros(len(rows), np.uint32)
+    for channel in values:
+        hashes = (hashes ^ (channel + np.float32(0)).view(np.uint32)) * np.uint32(2654435761)
+    rows[:, COLOUR : COLOUR + COLOURS] = hashes[:, None].view(np.uint8)
+    faces = [equal(stride) for stride in layout.strides]
+    for axis, same in enumerate(faces):
+        rows[:, SAME + REACHES * axis] = same * np.uint8(255)
+    if len(faces) == 2:  # a thin line holds together at its corners, but a checkerboard does not
+        width = layout.strides[0]
+        square = faces[0] & faces[1] & np.roll(faces[1], -width)
+        thin = ~(square | np.roll(square, 1) | np.roll(square, width) | np.roll(square, width + 1))
+        for side, step in enumerate((width + 1, width - 1)):
+            rows[:, CORNER + side] = equal(step) & (thin | np.roll(thin, -step)) & ~faces[0] & ~np.roll(faces[1], side)
+    return rows

@@ -58,11 +58,13 @@ def gauge(lattice: Lattice, scale: tuple[int, ...], scan: Scan) -> np.ndarray:
     values, states = read_reduced(scan, lattice, scale)
     used = (states == USED).squeeze()
     values, guesses = values.reshape(*used.shape, -1), [np.empty((2, 0), np.float32)]
-    starts = [np.linspace(0, max(size - GAUGE_SIDE, 0), round(size / GAUGE_SIDE) or 1, dtype=int) for size in used.shape]
+    starts = [
+        np.linspace(0, max(size - GAUGE_SIDE, 0), round(size / GAUGE_SIDE) or 1, dtype=int) for size in used.shape
+    ]
     for corner in itertools.product(*starts) if used.ndim == 2 else ():
         square = tuple(slice(at, at + GAUGE_SIDE) for at in corner)
         if (own := used[square]).any():
-            pixels = values[square][own][spread(np.count_nonzero(own), GAUGE_PIXELS)]
+            pixels = values[square][own][spread(int(own.sum()), GAUGE_PIXELS)]
             filled = values[square] if own.all() else np.where(own[..., None], values[square], np.median(pixels, 0))
             planes = fit_tones(pixels, lattice.gain).inputs(filled)[None, :HUE]
             each = network.run("gauge", ["guesses"], planes)[0][0]

@@ -50,7 +50,7 @@ def _distances(field: Field) -> np.ndarray:
         for i in range(np.uint64(size)):
             here, ahead = np.int64(rows[i, FRONT]), np.int64(rows[i + stride, FRONT])
             apart = max(255 - np.int64(rows[i, column]), abs(here - ahead))
-            distance = PLACE + 8 * apart + (ridge[i] + ridge[i + stride]) // (2 * len(strides)) 
+            distance = PLACE + 8 * apart + (ridge[i] + ridge[i + stride]) // (2 * len(strides))
             distances[axis, i] = distance if (here < EVEN) == (ahead < EVEN) else APART
     return distances
 

@@ -52,7 +52,9 @@ def _vote(
                 for v in range(first, 8 * (not agreed)):
                     i, j, k, gap = 1 - (v >> 2), v >> 1 & 1, v & 1, TOLERANCE
                     for plane in PLANES:
-                        gap += (fine[plane, z, y, x] - coarse[plane, cells[0, z, i], cells[1, y, j], cells[2, x, k]]) ** 2
+                        gap += (
+                            fine[plane, z, y, x] - coarse[plane, cells[0, z, i], cells[1, y, j], cells[2, x, k]]
+                        ) ** 2
                     votes[v] = weights[0, z, i] * weights[1, y, j] * weights[2, x, k] * (voters[v] > 0) / gap
                     total = 0.0
                     for other in range(first, v + 1):
@@ -63,7 +65,9 @@ def _vote(
 
 def drop_islands(labels: np.ndarray, scale: tuple[int, ...]) -> None:
     """Give each patch that holds no working pixel's centre to a piece beside it. Label 0 stays."""
-    centres = np.ix_(*(np.minimum(np.arange(0, n, by) + by // 2, n - 1) for n, by in zip(labels.shape, scale, strict=True)))
+    centres = np.ix_(
+        *(np.minimum(np.arange(0, n, by) + by // 2, n - 1) for n, by in zip(labels.shape, scale, strict=True))
+    )
     _drop_islands(labels.ravel(), np.ravel_multi_index(centres, labels.shape).ravel(), np.array(_axes(labels).shape))
 
 
@@ -89,5 +93,5 @@ def _drop_islands(labels: np.ndarray, centres: np.ndarray, shape: np.ndarray) ->
             if strayed:
                 later.append(pixel)
         stack = later
-    for pixel in range(len(labels)):
-        labels[pixel] = abs(labels[pixel])
+    for each in range(len(labels)):
+        labels[each] = abs(labels[each])

@@ -46,7 +46,7 @@ def scan_costs(rule: Perceptron, ndim: int, graph: Graph) -> np.ndarray:
 
 
 def drawn_costs(graph: Graph) -> np.ndarray:
-    """A border within one colour is only a seam. Of the others, the one whose loss changes the picture least is cheapest."""
+    """A border within one colour is only a seam. The others cost what their loss would change in the picture."""
     a, b = graph.regions[graph.ends.T]
     gaps = (a[:, TONES:SQUARES] / a[:, :1] - b[:, TONES:SQUARES] / b[:, :1])[:, [BRIGHTNESS, HUE, HUE + 1]]
     error = (gaps**2).sum(1) / (1 / a[:, PIXELS] + 1 / b[:, PIXELS])
@@ -71,10 +71,10 @@ def side_terms(graph: Graph, ndim: int) -> np.ndarray:
     outlines = np.full((len(regions), 3), 1e-3, np.float32)
     for border in range(len(graph.ends)):
         for side in range(2):
-            region = np.uint64(graph.ends[border, side])
-            outlines[region, 0] += graph.borders[border, FACES]
-            outlines[region, 1] += graph.borders[border, NEAR]
-            outlines[region, 2] += graph.borders[border, STEP]
+            end = np.uint64(graph.ends[border, side])
+            outlines[end, 0] += graph.borders[border, FACES]
+            outlines[end, 1] += graph.borders[border, NEAR]
+            outlines[end, 2] += graph.borders[border, STEP]
     terms = np.empty((len(regions), SIDE_TERMS + 1), np.float32)
     for region in range(len(regions)):
         pixels, faces = max(regions[region, PIXELS], 1), outlines[region, 0]
@@ -102,7 +102,9 @@ def _gap(regions: np.ndarray, a: int, b: int, first: int, count: int) -> float:
 
 
 @kernel
-def border_terms(regions: np.ndarray, sides: np.ndarray, ends: np.ndarray, borders: np.ndarray, ndim: int) -> np.ndarray:
+def border_terms(
+    regions: np.ndarray, sides: np.ndarray, ends: np.ndarray, borders: np.ndarray, ndim: int
+) -> np.ndarray:
     terms = np.empty((len(ends), TERMS), np.float32)
     for row in range(len(ends)):
         a, b, faces = np.uint64(ends[row, 0]), np.uint64(ends[row, 1]), borders[row, FACES]

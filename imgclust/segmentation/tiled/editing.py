@@ -12,12 +12,11 @@ from imgclust.regions.holes import fill_background
 from imgclust.regions.labelmap import dense_labels, stored_labels
 from imgclust.regions.runs import START, STOP
 from imgclust.scan import Scan
-from imgclust.segmentation.tiled.blocks import Box
+from imgclust.segmentation.tiled.blocks import Box, Index, cell_box, cells_in, within
 from imgclust.segmentation.tiled.crossings import whole_runs
 from imgclust.segmentation.tiled.dask_windows import Tiler
-from imgclust.segmentation.tiled.windows import Progress
 from imgclust.segmentation.tiled.packed import PackedLabels, pack
-from imgclust.segmentation.tiled.blocks import Index, cell_box, cells_in, within
+from imgclust.segmentation.tiled.windows import Progress
 
 BLOCK_SIDE = {2: 512, 3: 64}
 

@@ -17,7 +17,7 @@ TILE_PIXELS = 2_000_000
 
 
 def pack(pieces: np.ndarray) -> bytes:
-    return bytes(imagecodecs.zstd_encode(np.ascontiguousarray(pieces, np.int32), level=1))
+    return bytes(imagecodecs.zstd_encode(pieces.astype(np.int32, copy=False).tobytes(), level=1))
 
 
 def unpack(data: bytes, shape: tuple[int, ...]) -> np.ndarray:

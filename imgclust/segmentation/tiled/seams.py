@@ -35,7 +35,7 @@ class _Rows:
 
 
 def join_parts(parts: Iterable[Part], grid: Grid) -> tuple[Graph, list[bytes], list[int]]:
-    """The whole image's graph, each block's packed pieces, and where those start in the graph. Parts come in C order."""
+    """The whole image's graph, each block's packed pieces, and where those start in it. Parts come in C order."""
     boxes = [grid.reduced(box) for box in grid.boxes().values()]
     side = np.array(grid.block)[:, None] // np.array(grid.scale)[:, None]
     counts = -(-np.array(grid.shape) // grid.block)
@@ -56,7 +56,9 @@ def join_parts(parts: Iterable[Part], grid: Grid) -> tuple[Graph, list[bytes], l
         targets = np.ravel_multi_index(tuple(cells), counts)
         for target in np.unique(targets).tolist():
             rows = targets == target
-            waiting[target].append((own[rows], np.ravel_multi_index(tuple(places[:, rows]), extent(boxes[target])), sums[rows]))
+            waiting[target].append(
+                (own[rows], np.ravel_multi_index(tuple(places[:, rows]), extent(boxes[target])), sums[rows])
+            )
         for target in [each for each in waiting if each <= number]:
             own, places, sums = (np.concatenate(each) for each in zip(*waiting.pop(target), strict=True))
             other = unpack(working[target], (-1,))[places] + np.int32(starts[target] - 1)

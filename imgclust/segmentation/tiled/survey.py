@@ -16,12 +16,11 @@ from imgclust.regions.shapes import Voxels, measure_shapes
 from imgclust.regions.sums import RegionSums, combine_sums, region_sums
 from imgclust.regions.view import Picks, Sample
 from imgclust.scan import Scan
-from imgclust.segmentation.tiled.blocks import Box
+from imgclust.segmentation.tiled.blocks import Box, extent
 from imgclust.segmentation.tiled.crossings import Crossings
 from imgclust.segmentation.tiled.dask_windows import Tiler
-from imgclust.segmentation.tiled.windows import Progress
 from imgclust.segmentation.tiled.packed import PackedLabels
-from imgclust.segmentation.tiled.blocks import extent
+from imgclust.segmentation.tiled.windows import Progress
 
 
 class _Findings(NamedTuple):

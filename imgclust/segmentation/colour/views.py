@@ -1,0 +1,172 @@
+"""Showing a block to the network, plane by plane, and gathering its answers into the block's rows."""
+
+import itertools
+import math
+
+import numpy as np
+
+from imgclust._jit import inline, kernel
+from imgclust.segmentation.colour import network
+from imgclust.segmentation.colour.field import (
+    COLOUR,
+    COLOUR_UNIT,
+    COLOURS,
+    COLUMNS,
+    CORNER,
+    EVEN,
+    FRONT,
+    REACHES,
+    RIM,
+    SAME,
+    Layout,
+)
+from imgclust.segmentation.colour.inputs import INPUTS
+from imgclust.segmentation.tiled.windows import USED
+
+MIRROR = 16  # pixels that the network sees beyond an image's edge
+MOST_STRETCH = 4  # slices that lie farther apart than this many pixels are not viewed from the side
+FEWEST_SLICES = 12  # nor is a stack thinner than this many pixels
+BATCH_PIXELS = 2**17
+
+
+def mirror_unused(inputs: np.ndarray, states: np.ndarray) -> None:
+    """Fill the pixels that are left out with reflections of the others, so that a mask's outline shows no border."""
+    filled = states == USED
+    for axis in reversed(range(states.ndim)):
+        if not filled.all():
+            shape = (math.prod(states.shape[:axis]), states.shape[axis], -1)
+            _mirror(inputs.reshape(INPUTS, *shape), filled.reshape(shape))
+
+
+@kernel
+def _mirror(inputs: np.ndarray, filled: np.ndarray) -> None:
+    """Along the middle axis, each run of filled pixels is reflected to and fro over its half of the gaps beside it."""
+    size = filled.shape[1]
+    for outer in range(filled.shape[0]):
+        for inner in range(filled.shape[2]):
+            line, start, done = filled[outer, :, inner], 0, 0
+            while start < size and not line[start]:
+                start += 1
+            while start < size:
+                stop = start
+                while stop < size and line[stop]:
+                    stop += 1
+                following = stop
+                while following < size and not line[following]:
+                    following += 1
+                last, length = size if following == size else (stop + following) // 2, stop - start
+                for at in range(done, last):
+                    turn = (at - start) % (2 * length)
+                    for plane in range(INPUTS):
+                        inputs[plane, outer, at, inner] = inputs[
+                            plane, outer, start + min(turn, 2 * length - 1 - turn), inner
+                        ]
+                    line[at] = True
+                start, done = following, last
+
+
+def network_rows(inputs: np.ndarray, layout: Layout) -> np.ndarray:
+    """The block's rows. A volume is viewed in planes along each of its axes, and the views are averaged."""
+    ndim = len(layout.core)
+    rows = np.zeros((math.prod(layout.shape), COLUMNS), np.uint8)
+    stretch = [max(round(step), 1) if ndim == 3 else 1 for step in layout.spacing]
+    order = sorted(
+        range(ndim), key=lambda axis: (stretch[axis] > MOST_STRETCH, -inputs.shape[1 + axis] * stretch[axis])
+    )
+    blind = [a for a in order[2:] if stretch[a] > MOST_STRETCH or inputs.shape[1 + a] * stretch[a] < FEWEST_SLICES]
+    seen = [axis for axis in range(ndim) if axis not in blind]
+    views = list(itertools.combinations(seen, 2)) or [(-1, 0)]
+    for view in views:
+        _add_view(rows, inputs, layout, view, [min(each, MOST_STRETCH) for each in stretch], len(views))
+    for axis in blind:
+        _compare_slices(rows, axis, layout.strides[axis])
+    return rows
+
+
+def _add_view(
+    rows: np.ndarray, inputs: np.ndarray, layout: Layout, view: tuple[int, ...], stretch: list[int], views: int
+) -> None:
+    """Run the network on the planes that span the two axes of `view`. Axis -1 is one that the image lacks."""
+    order = [next((axis for axis in range(len(layout.core)) if axis not in view), -1), *view]
+    stack = inputs.transpose(0, *(1 + axis for axis in order if axis >= 0))
+    stack = np.expand_dims(stack, [1 + at for at, axis in enumerate(order) if axis < 0])
+    core = [layout.core[axis] if axis >= 0 else slice(0, 1) for axis in order]
+    factors = [stretch[axis] if axis >= 0 else 1 for axis in order]
+    strides = [int(layout.strides[axis]) if axis >= 0 else 0 for axis in order]
+    lines = [_line(size, span, by) for size, span, by in zip(stack.shape[2:], core[1:], factors[1:], strict=True)]
+    # For each of the plane's two axes: the block's first pixel in the outputs, its size, its step, and so on.
+    places = [
+        (start, span.stop - span.start, by, stride, SAME + REACHES * abs(axis))
+        for (_, start), span, by, stride, axis in zip(lines, core[1:], factors[1:], strides[1:], view, strict=True)
+    ]
+    count = max(BATCH_PIXELS // (lines[0][0].size * lines[1][0].size), 1)
+    stop = min(core[0].stop + (views == 1), stack.shape[1])  # a lone view's slices are compared with the next
+    for first in range(core[0].start, stop, count):
+        chosen = np.arange(first, min(first + count, stop))
+        planes = stack[:, chosen]
+        if views > 1 and factors[0] == 1:  # thin slices are noisy, and their neighbours show the same things
+            planes += (
+                planes + stack[:, np.maximum(chosen - 1, 0)] + stack[:, np.minimum(chosen + 1, stack.shape[1] - 1)]
+            )
+            planes /= 4
+        for axis, (line, _) in zip((3, 2), lines[::-1], strict=True):
+            planes = _resampled(planes, line, axis)
+        (outputs,) = network.run("unet", ["outputs"], planes.swapaxes(0, 1))
+        for plane, at in zip(outputs, chosen - core[0].start, strict=True):
+            _gather(plane, rows[RIM * sum(strides) + at * strides[0] :], *places, views)
+
+
+def _line(size: int, core: slice, stretch: int) -> tuple[np.ndarray, int]:
+    """The places along one axis at which to sample a plane for the network, and where the core starts among them."""
+    before = max(core.start * stretch, MIRROR)
+    length = before + (core.stop - core.start) * stretch + max((size - core.stop) * stretch, MIRROR)
+    places = core.start + (np.arange(length + -length % network.STRIDE) - before) / stretch
+    return (size - 1) - np.abs(places % max(2 * size - 2, 1e-9) - (size - 1)), before
+
+
+def _resampled(planes: np.ndarray, places: np.ndarray, axis: int) -> np.ndarray:
+    low = planes.take(places.round(6).astype(int), axis)
+    if not (share := (places.round(6) % 1).astype(np.float32)).any():
+        return low
+    return low + (planes.take(np.ceil(places).astype(int), axis) - low) * share.reshape(-1, *[1] * (3 - axis))
+
+
+@inline
+def _output(plane: np.ndarray, y: int, x: int, which: int) -> int:
+    """The network keeps each square of four pixels together."""
+    return plane[np.uint64(y >> 1), np.uint64(x >> 1), np.uint64(((y & 1) * 2 + (x & 1)) * network.OUTPUTS + which)]
+
+
+@kernel
+def _gather(plane: np.ndarray, rows: np.ndarray, down: tuple[int, ...], across: tuple[int, ...], views: int) -> None:
+    """Add one plane's share to its rows. A longer reach is read from farther back, to be centred on the face."""
+    (top, height, tall, row_stride, below), (left, width, wide, stride, beside) = down, across
+    share, halve = 256 // views, views > 1
+    near_down, near_right = network.DOWN if tall < 3 else network.DOWN_3, network.RIGHT if wide < 3 else network.RIGHT_3
+    for i in range(height):
+        for j in range(width):
+            y, x, at = top + i * tall, left + j * wide, np.uint64(i * row_stride + j * stride)
+            for column in range(1 + COLOURS):
+                rows[at, FRONT + column] += _output(plane, y, x, network.FRONT + column) * share >> 8
+            near = _output(plane, y, x, near_right)
+            rows[at, beside] += min(near, _output(plane, y, x + wide - 1, network.RIGHT)) >> halve
+            rows[at, beside + 1] += _output(plane, y, x + wide // 2 - 1, network.RIGHT_3) >> halve
+            rows[at, beside + 2] += _output(plane, y, x + wide // 2 - 4, network.RIGHT_9) >> halve
+            near = _output(plane, y, x, near_down)
+            rows[at, below] += min(near, _output(plane, y + tall - 1, x, network.DOWN)) >> halve
+            rows[at, below + 1] += _output(plane, y + tall // 2 - 1, x, network.DOWN_3) >> halve
+            rows[at, below + 2] += _output(plane, y + tall // 2 - 4, x, network.DOWN_9) >> halve
+            if rows[at, FRONT] >= EVEN > _output(plane, y + 1, x, network.FRONT):  # a thin line of an object
+                for side in range(2):
+                    to = x + 1 - 2 * side
+                    slants = _output(plane, y + 1, to, network.FRONT) >= EVEN > _output(plane, y, to, network.FRONT)
+                    rows[at, CORNER + side] = slants and _output(plane, y, x, network.DOWN_RIGHT + side) >= EVEN
+
+
+def _compare_slices(rows: np.ndarray, axis: int, stride: int) -> None:
+    """Without a view from the side, pixels of neighbouring slices are in one region as far as their colours agree."""
+    here, ahead = rows[:-stride], rows[stride:]
+    gaps = [np.abs(here[:, column].astype(np.float32) - ahead[:, column]) for column in range(COLOUR + COLOURS)]
+    distance = np.sqrt(sum(gap * gap for gap in gaps[COLOUR:])) / COLOUR_UNIT
+    same = np.minimum(255 / (1 + np.exp(4 * distance - 4)), 255 - gaps[FRONT])  # as the colours were trained
+    here[:, SAME + REACHES * axis : SAME + REACHES * (axis + 1)] = same[:, None]
