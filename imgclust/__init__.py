@@ -11,6 +11,7 @@ _HOMES = {
     "imread": "io",
     "read_scan": "io",
     "segment": "segmentation.pipeline",
+    "Segmenter": "segmentation.interactive",
     "classify_regions": "regions.classes",
     "filter_regions": "regions.filters",
     "measure": "regions.measure",

@@ -9,7 +9,7 @@ from imgclust.segmentation.colour.field import RIM, Field, Layout, make_field
 from imgclust.segmentation.colour.flat import blank_rows, drawn_rows
 from imgclust.segmentation.colour.scale import read_reduced, strips
 from imgclust.segmentation.colour.views import mirror_unused, network_rows
-from imgclust.segmentation.grouping.atoms import add_neighbours, find_atoms
+from imgclust.segmentation.grouping.atoms import NONE, add_neighbours, find_atoms
 from imgclust.segmentation.grouping.enlarge import drop_islands, vote
 from imgclust.segmentation.grouping.graph import Graph, describe
 from imgclust.segmentation.grouping.merge import Price, merge_block
@@ -57,13 +57,20 @@ def _clipped(box: Box) -> Box:
 
 
 def group_block(plan: Plan, box: Box, limit: float, scan: Scan, field: Field) -> Part:
-    grid, layout = plan.grid, layout_of(plan, box)
     atoms, count = find_atoms(field, plan.drawn, finest=limit == -np.inf)
     neighbours = add_neighbours(atoms, count, field)
     graph = describe(field, atoms, count + len(neighbours))
     graph, owner = merge_block(graph, price_of(plan), -np.inf if plan.drawn else limit)
+    return make_part(plan, box, scan, field, graph, np.append(owner, np.int32(NONE))[atoms], neighbours)
+
+
+def make_part(
+    plan: Plan, box: Box, scan: Scan, field: Field, graph: Graph, labels: np.ndarray, neighbours: np.ndarray
+) -> Part:
+    """From the region of `graph` that each of the field's pixels is in. Its last regions are the `neighbours`."""
+    grid, layout = plan.grid, layout_of(plan, box)
     graph = Graph(graph.regions[: len(graph.regions) - len(neighbours)].copy(), graph.ends.copy(), graph.borders.copy())
-    pieces = np.append(owner + 1, np.int32(0))[layout.crop(atoms)].reshape(extent(grid.reduced(box)))
+    pieces = (layout.crop(labels) + np.int32(1)).reshape(extent(grid.reduced(box)))
     places = np.zeros((len(box), len(neighbours)), np.int64)
     places[grid.axes] = np.array(np.unravel_index(neighbours, layout.shape)) - RIM
     places += [[span.start] for span in grid.reduced(box)]

@@ -1,6 +1,7 @@
 """`segment`: its steps in order. Images in memory, in tiles and on a cluster all take them, on the same blocks."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -11,9 +12,11 @@ from imgclust.channels import select_channels
 from imgclust.scan import ChannelAxis, Scan, as_scan
 from imgclust.segmentation.grouping.background import find_background
 from imgclust.segmentation.grouping.graph import Graph, contract
-from imgclust.segmentation.grouping.merge import BLOCK_LIMITS, merge_order
-from imgclust.segmentation.pieces import price_of, segment_block
+from imgclust.segmentation.grouping.merge import BLOCK_LIMITS, Order, merge_order
+from imgclust.segmentation.pieces import price_of, read_field, segment_block
 from imgclust.segmentation.plan import Plan, make_plan
+from imgclust.segmentation.seeds.mesh import Mesh, make_mesh, regions_of
+from imgclust.segmentation.seeds.patches import patch_block
 from imgclust.segmentation.tiled.blocks import extent, whole
 from imgclust.segmentation.tiled.packed import PackedLabels
 from imgclust.segmentation.tiled.seams import join_parts
@@ -30,6 +33,8 @@ class Pieces(NamedTuple):
     graph: Graph
     maps: list[bytes]  # each block's pieces, packed
     starts: list[int]  # where each block's pieces start in the graph, and then their count
+    mesh: Mesh | None = None  # the patches within them, if seeds are to come
+    order: Order | None = None  # of all their merges, if many results are to come
 
 
 def segment(
@@ -41,6 +46,7 @@ def segment(
     mask: Any = None,
     detail: float = 1.0,
     n_regions: int | None = None,
+    seeds: Any = None,
 ) -> np.ndarray:
     """Split a 2-D or 3-D image into regions, and return int32 labels of its spatial shape.
 
@@ -48,8 +54,13 @@ def segment(
     transparent. Objects count from 1. `detail` above 1 keeps fainter borders, and below 1 drops more; 2 and 0.5
     are clear steps. `n_regions` asks instead for that many regions, the background among them. `channel` chooses the
     channels to go by, by index or name. A Dask array is segmented at once, and gives one that unpacks on demand.
+
+    `seeds` correct the result: an integer image with 0 for "not marked". Each value grows into one label, and the other
+    regions are numbered after the highest. With seeds, the labels are always an array in memory.
     """
     scan = select_channels(as_scan(image, channel_axis, spacing), channel)
+    if seeds is not None:
+        return segment_seeded(scan, mask, detail, n_regions, seeds)
     labels = segment_packed(scan, mask, detail, n_regions)
     if hasattr(scan.pixels, "dask"):
         return labels.to_dask(scan.pixels.chunksize[: len(labels.shape)])  # type: ignore[attr-defined]
@@ -60,15 +71,34 @@ def segment_packed(
     scan: Scan, mask: Any = None, detail: float = 1.0, n_regions: int | None = None, progress: Progress | None = None
 ) -> PackedLabels:
     check_options(scan.spatial_shape, mask, detail, n_regions)
-    windows, limit = windows_of(scan, mask, progress), -COST_PER_DOUBLING * math.log2(detail)
+    windows = windows_of(scan, mask, progress)
     plan = make_plan(windows, scan.spatial_shape, scan.spacing)
-    for block_limit in (limit, *FINER_LIMITS):
-        pieces = find_pieces(windows, plan, block_limit)
+    return merge_pieces(plan, partial(find_pieces, windows, plan), detail, n_regions)[0]
+
+
+def segment_seeded(scan: Scan, mask: Any, detail: float, n_regions: int | None, seeds: Any) -> np.ndarray:
+    from imgclust.segmentation.seeds.growth import check_seeds, grow_seeds  # these need scipy, which is slow to load
+
+    check_options(scan.spatial_shape, mask, detail, n_regions)
+    seeds, windows = check_seeds(seeds, scan.spatial_shape), windows_of(scan, mask)
+    plan = make_plan(windows, scan.spatial_shape, scan.spacing)
+    labels, pieces = merge_pieces(plan, partial(find_patches, windows, plan), detail, n_regions)
+    assert pieces.mesh is not None
+    return grow_seeds(pieces.mesh, regions_of(pieces.mesh, labels), seeds)
+
+
+def merge_pieces(
+    plan: Plan, find: Callable[[float], Pieces], detail: float, n_regions: int | None
+) -> tuple[PackedLabels, Pieces]:
+    """The labels, and the pieces under them. `find` gives the pieces that the blocks leave below a limit of cost."""
+    limit = -COST_PER_DOUBLING * math.log2(detail)
+    for block_limit in (min(limit, BLOCK_LIMITS[-1]), *FINER_LIMITS):
+        pieces = find(block_limit)
         if plan.drawn or pieces.starts[-1] >= (n_regions or 0):
             break
-    order = merge_order(pieces.graph, price_of(plan), limit, n_regions)
+    order = pieces.order or merge_order(pieces.graph, price_of(plan), limit, n_regions)
     owner, count = order.cut(pieces.starts[-1], limit, n_regions)
-    return name_regions(plan, pieces, owner, count, pockets=n_regions is None)
+    return name_regions(plan, pieces, owner, count, pockets=n_regions is None), pieces
 
 
 def windows_of(scan: Scan, mask: Any = None, progress: Progress | None = None) -> Windows:
@@ -82,6 +112,14 @@ def windows_of(scan: Scan, mask: Any = None, progress: Progress | None = None) -
 def find_pieces(windows: Windows, plan: Plan, limit: float) -> Pieces:
     jobs = [(plan.grid.window(box), partial(segment_block, plan, box, limit)) for box in plan.grid.boxes().values()]
     return Pieces(*join_parts(windows.map("segmenting", jobs), plan.grid))
+
+
+def find_patches(windows: Windows, plan: Plan, limit: float, read: Callable[..., Any] = read_field) -> Pieces:
+    """`find_pieces`, with their mesh. `read` stands in for `read_field`."""
+    jobs = [(plan.grid.window(box), partial(patch_block, read, plan, box, limit)) for box in plan.grid.boxes().values()]
+    parts, patches = zip(*windows.map("segmenting", jobs), strict=True)
+    graph, maps, starts = join_parts(parts, plan.grid)
+    return Pieces(graph, maps, starts, make_mesh(plan, patches, starts))
 
 
 def name_regions(plan: Plan, pieces: Pieces, owner: np.ndarray, count: int, pockets: bool) -> PackedLabels:
