@@ -4,8 +4,6 @@ import webbrowser
 from argparse import Namespace
 
 from codec.cli.pipes import binary_outputs, check_input, is_pipe, open_input
-from codec.decoding.decoder import Decoder
-from codec.encoding.samples import storable
 from codec.web.viewer.page import write_page
 from imgclust.cli import console
 from imgclust.cli.batch import Job, Result, run_jobs
@@ -26,7 +24,7 @@ def view(args: Namespace) -> int:
     if not _is_stream(source):
         if args.original:
             raise UsageError(f"--original goes with a stream, and {args.input} is not one")
-    elif args.colors or args.psnr or args.max_bytes or args.lossless or args.simplify is not None:
+    elif args.colors or args.psnr or args.max_bytes or args.lossless or args.categorical or args.simplify is not None:
         raise UsageError(f"{args.input} is already a stream, so the options for encoding do not apply")
 
     # Without -o the page is not listed as an output, so that one left by the same command is simply opened again.
@@ -51,22 +49,22 @@ def _write_one(job: Job, staging: Staging, args: Namespace) -> Result:
     if _is_stream(source):
         with open_input(source) as file:
             data = file.read()
-        original = storable(Source.of(args.original).read(args).pixels) if args.original else None
+        original = Source.of(args.original).read(args).pixels if args.original else None
         read = quality = ""
     else:
         from codec.cli.encode_jobs import describe_quality, encode_source
 
         original, read, made = encode_source(source, args)
         data, read, quality = made.data, f"{read}, ", describe_quality(made, args)
+        original = None if made.exact else original
 
-    decoder = Decoder(args.max_pixels)
-    decoder.feed(data)
-    last = decoder.stage or decoder.close()  # with no stage, that raises
+    name = source.name if is_pipe(source) else source.path.name
     with staging.open(output) as page:
-        write_page(page, source.name if is_pipe(source) else source.path.name, data, decoder, original)
+        last, cut, holds = write_page(page, name, data, original, args.max_pixels)
 
-    quality = quality or f"{last.colors:,} colour{'s' * (last.colors > 1)}" + ", exact" * last.exact
-    cut = " (the stream is cut short)" * (not decoder.finished)
-    holds = ", which also holds the original" * (original is not None and not last.exact)
-    facts = {"bytes": last.nbytes, "colors": last.colors, "exact": last.exact, "truncated": not decoder.finished}
-    return Result(f"{read}{last.nbytes:,} bytes, {quality}{cut} -> {output}{holds}", facts)
+    noun = "label" if last.header.categorical else "colour"
+    quality = quality or f"{last.colors:,} {noun}{'s' * (last.colors > 1)}" + ", exact" * last.exact
+    quality += " (the stream is cut short)" * cut
+    facts = {"bytes": last.nbytes, "colors": last.colors, "exact": last.exact, "truncated": cut}
+    line = f"{read}{last.nbytes:,} bytes, {quality} -> {output}" + ", which also holds the original" * holds
+    return Result(line, facts)

@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 
 import codec
 from codec.web.viewer.page import write_page
+from scripts.benchmarks.web import scan_volume
 
 ROOT = Path(__file__).parents[2]
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -33,6 +34,7 @@ ACTIONS = {
     "zoom and pan": ["+", "+", *["Shift+ArrowRight", "Shift+ArrowDown"] * 3, "0"],
     "paths": ["Home", "p", *["PageUp"] * 4, "t", "t", "p"],
     "wipe": ["o", *"[]" * 6, "o"],
+    "slices": ["ArrowUp"] * 12,
     "play": ["Home", " ", *["Shift"] * 15, " "],
 }
 
@@ -40,8 +42,10 @@ ACTIONS = {
 def pictures():
     photo = Image.open(ROOT / "images" / "photo.png")
     large = np.asarray(photo.resize((4242, 2828), Image.LANCZOS))
-    yield "12 Mpixel", large, codec.encode(large)
+    yield "12 Mpixel", large, codec.encode(large, colors=256)
     yield "exact photo", np.asarray(photo), codec.encode(np.asarray(photo), lossless=True)
+    volume = scan_volume(64)
+    yield "exact volume", volume, codec.encode(volume)
 
 
 def report(page, name, start):
@@ -73,12 +77,11 @@ def main():
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         for name, image, data in pictures():
-            start, decoder = time.perf_counter(), codec.Decoder()
-            decoder.feed(data)
+            start = time.perf_counter()
             with (path := Path(folder, "page.html")).open("wb") as file:
-                write_page(file, name, data, decoder, image)
+                last = write_page(file, name, data, image).last
             made = f"a page of {path.stat().st_size:,} bytes in {time.perf_counter() - start:.1f} s"
-            print(f"{name}: {decoder.stage.colors:,} stages, {len(data):,} bytes, {made}")
+            print(f"{name}: {last.colors:,} colours, {len(data):,} bytes, {made}")
             measure(browser, path, data)
 
 

@@ -17,14 +17,23 @@ MODULE = ROOT / "codec" / "web" / "turt.js"
 RUNS = 4
 NODE = f"""
 import {{ readFileSync }} from "node:fs";
-import {{ decode }} from "{MODULE.resolve().as_uri()}";
+import {{ Decoder }} from "{MODULE.resolve().as_uri()}";
 const bytes = readFileSync(0);
 for (let run = 0; run < {RUNS}; run++) {{
   const start = performance.now();
-  decode(bytes);
+  const decoder = new Decoder();
+  for (const _ of decoder.steps(bytes));
+  for (let z = 0; z < (decoder.header.depth || 1); z++) decoder.stage.slice(z).rgba;
   console.log((performance.now() - start) / 1000);
 }}
 """
+
+
+def scan_volume(depth):
+    """The sample scan, drifting from slice to slice, with noise."""
+    scan = np.asarray(Image.open(ROOT / "images" / "scan.png"))
+    slices = np.stack([np.roll(scan, z // 2, axis=1) for z in range(depth)])
+    return (slices + np.random.default_rng(0).normal(0, 2, slices.shape)).clip(0).astype(np.uint16)
 
 
 def streams():
@@ -32,12 +41,18 @@ def streams():
     rng = np.random.default_rng(0)
     yield "picture.png", codec.encode(np.asarray(picture))
     yield "scan.png, exact", codec.encode(np.asarray(scan))
-    yield "photo.png", codec.encode(np.asarray(photo))
+    yield "photo.png, 256 colours", codec.encode(np.asarray(photo), colors=256)
     yield "photo.png, exact", codec.encode(np.asarray(photo), lossless=True)
     yield "photo.png at 2 Mpixel, 64 colours", codec.encode(np.asarray(photo.resize((1732, 1155))), colors=64)
     yield "picture.png at 12 Mpixel", codec.encode(np.asarray(picture.resize((4242, 2828), Image.NEAREST)))
     yield "16-bit noise, 256 x 256", codec.encode(rng.integers(65536, size=(256, 256), dtype=np.uint16))
     yield "checkerboard, 1 Mpixel", codec.encode((np.indices((1000, 1000)).sum(0) % 2 * 255).astype(np.uint8))
+    yield "scan volume, 16 slices", codec.encode(scan_volume(16))
+    labels = np.asarray(picture.convert("L"))
+    yield (
+        "label volume, 32 slices",
+        codec.encode(np.stack([np.roll(labels, z, 1) for z in range(32)]), categorical=True),
+    )
     yield "strip, 1 x 1,000,000", codec.encode((np.arange(10**6) // 4000).astype(np.uint8)[None])
 
 

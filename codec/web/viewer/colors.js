@@ -1,6 +1,8 @@
 // The colour tree, drawn as an icicle with the first colour on top, and the palette in the order of its leaves.
-import { $, clamp, clearPlot, grouped, setText, theme, watcher } from "./dom.js";
+import { clamp } from "../turt.js";
+import { $, clearPlot, counted, grouped, setText, theme, watcher } from "./dom.js";
 import { litNode } from "./picture.js";
+import { atFinish } from "./sheet.js";
 import { onUpdate, state, update } from "./state.js";
 import { about, ancestorAt, decoder, describeNode, describeSamples, firstChild, isLeaf, nodePixels } from "./stream.js";
 import { hexOf, nodeRgba } from "./tones.js";
@@ -117,14 +119,15 @@ export function crossTree(direction) {
 
 // The pixel under the pointer, with its node at this stage.
 function probed() {
-	const { probe, view } = state, { width, height, channels } = decoder.header;
+	const { probe, view } = state, { width, height, depth, channels } = decoder.header;
 	const x = Math.floor((probe?.x - view.x) / view.scale), y = Math.floor((probe?.y - view.y) / view.scale);
 	if (!(x >= 0 && x < width && y >= 0 && y < height)) return null;
-	const last = decoder.plane[decoder.rowStart(y) + x] || 1, node = ancestorAt(last, state.colors);
-	if (!state.comparing) return { node, text: `${x}, ${y}   ${describeNode(node)}` };
-	const original = about.exact ? describeNode(last) : describeSamples(state.original, (y * width + x) * channels);
-	const beyond = probe.x >= Math.round(state.wipe * view.width);
-	return { node, text: `${x}, ${y}   ${beyond ? `original ${original}` : `stage ${describeNode(node)}`}` };
+	const { z, nodes, exact, original } = state.sheet, last = nodes.cells[nodes.start(y) + x] || 1;
+	const node = ancestorAt(last, state.colors), at = (y * width + x) * channels;
+	let value = atFinish() && exact ? describeSamples(exact.samples, at) : describeNode(node);
+	if (state.comparing && probe.x < Math.round(state.wipe * view.width)) value = `stage ${value}`;
+	else if (state.comparing) value = `original ${original ? describeSamples(original.samples, at) : describeNode(last)}`;
+	return { node, text: `${x}, ${y}${depth ? `, ${z}` : ""}   ${value}` };
 }
 
 function describeSplit() {
@@ -133,8 +136,9 @@ function describeSplit() {
 		element.style.setProperty("--swatch", hexOf(nodeRgba[node]));
 		return element;
 	};
+	if (atFinish()) return [`One last step made it exact. The tree ends at ${counted(about.colors, "colour")}.`];
 	if (!kept) return ["It starts as ", swatch(1)];
-	return [swatch(decoder.tree.parent[kept]), " split into ", swatch(kept), " and ", swatch(kept + 1)];
+	return [decoder.header.categorical ? "The set shown as " : "", swatch(decoder.tree.parent[kept]), " split into ", swatch(kept), " and ", swatch(kept + 1)];
 }
 
 export function startColors() {
@@ -148,13 +152,13 @@ export function startColors() {
 onUpdate(() => {
 	const pixel = probed(), marked = litNode() || pixel?.node || 0;
 	setText("probe", pixel?.text ?? "");
-	if (!plotsChanged(state.colors, marked, state.loaded, state.tones, state.view.width, state.view.height)) return;
+	if (!plotsChanged(state.stage, marked, state.loaded, state.sheet, state.view.width, state.view.height)) return;
 	$("split").replaceChildren(...describeSplit());
 	layOut();
 	drawTree(marked);
 	drawPalette(marked);
-	if (!marked) return setText("chosen", "Point at a colour to light its pixels.");
-	const share = state.loaded && `${grouped(nodePixels[marked])} px`;
+	if (!marked) return setText("chosen", `Point at a ${about.noun} to light its pixels.`);
+	const share = state.loaded && `${grouped(nodePixels[marked])} ${decoder.header.depth ? "voxels" : "px"}`;
 	const split = firstChild[marked] && `split at stage ${grouped(firstChild[marked] / 2 + 1)}`;
 	setText("chosen", [describeNode(marked), share, split].filter(Boolean).join(" \u00b7 "));
 });

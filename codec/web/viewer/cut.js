@@ -2,32 +2,48 @@
 import { crc32 } from "../turt.js";
 import { decoder } from "./stream.js";
 
+const EXACT = 16, HAS_METADATA = 32;
+
 function numberBytes(value) {
 	const byte = (value & 63) | (value > 63 ? 64 : 0), odd = byte.toString(2).replaceAll("0", "").length & 1;
 	return [byte | (odd << 7), ...(value > 63 ? numberBytes(value >>> 6) : [])];
 }
 
-const numbersBytes = (numbers) => Uint8Array.from(numbers.flatMap(numberBytes));
+const numbersBytes = (...numbers) => Uint8Array.from(numbers.flatMap(numberBytes));
 
 function headerBlock(colors) {
-	const { flags, width, height, band, peak, channels } = decoder.header, [{ end }] = decoder.blocks;
-	const numbers = [colors < decoder.header.colors ? flags & ~16 : flags, width, height, band % height, colors];
-	const firstColor = decoder.bytes.subarray(end - channels * (peak > 255 ? 2 : 1), end);
-	return [decoder.bytes.subarray(0, 5), numbersBytes(numbers), firstColor];
+	const { header, header: { numbers, channels, peak }, tree: { color } } = decoder;
+	let [flags] = numbers;
+	if (colors < header.colors || header.finishColors) flags &= ~EXACT;
+	if (!decoder.packedMetadata) flags &= ~HAS_METADATA;
+	const added = [header.depth, header.cell, header.arrayType, Math.min(header.metadataAfter, colors), 0];
+	const version = flags < 128 && added.join() === "0,1,0,1,0" ? 1 : 2;
+	return [
+		Uint8Array.of(84, 85, 82, 84, version),
+		numbersBytes(flags, ...numbers.slice(1, 4), colors, ...(version > 1 ? added : [])),
+		Uint8Array.from([...color.subarray(4, 4 + channels)].flatMap((sample) => (peak > 255 ? [sample, sample >> 8] : sample))),
+	];
 }
 
-function shortChunk({ done, starts }, colors) {
-	const pieces = [decoder.tree, ...decoder.bands].map(({ ends }, i) => decoder.bytes.subarray(starts[i], ends[colors]));
-	const [tree, first, ...others] = pieces.map((piece) => piece.length), count = colors - done;
-	return [numbersBytes([2 * (tree + first) + (count > 1), ...others, ...(count > 1 ? [count] : [])]), ...pieces];
+function* chunkBlock({ done, count, treePiece, pieces }, colors) {
+	const upTo = (piece, end) => piece.subarray(0, end - piece.byteOffset), kept = [upTo(treePiece, pieces[0].byteOffset), ...pieces];
+	if (done + count > colors) {
+		count = colors - done;
+		kept[0] = upTo(treePiece, decoder.tree.ends[colors]);
+		for (const [b, piece] of pieces.entries()) kept[1 + b] = upTo(piece, (yield* decoder.band(b)).ends[colors]);
+	}
+	const [tree, first, ...others] = kept.map((piece) => piece.length);
+	return [numbersBytes(2 * (tree + first) + (count > 1), ...others, ...(count > 1 ? [count] : [])), ...kept];
 }
 
-// Returns the file's parts.
-export function cutStream(colors) {
-	const blocks = decoder.blocks.slice(1).filter(({ done = 0 }) => done < colors).map((block) =>
-		block.done + block.count > colors ? shortChunk(block, colors) : [decoder.bytes.subarray(block.start, block.end)]);
+// Yields now and then. Returns the parts of the file that ends with the split that gives so many colours.
+export function* cutStream(colors) {
+	const { chunks, packedMetadata, header } = decoder, blocks = [headerBlock(colors)];
+	for (const chunk of chunks) if (chunk.done < colors) blocks.push(yield* chunkBlock(chunk, colors));
+	const before = chunks.filter(({ done }) => done < Math.min(header.metadataAfter, colors)).length;
+	if (packedMetadata) blocks.splice(1 + before, 0, [numbersBytes(packedMetadata.length), packedMetadata]);
 	let crc = 0;
-	return [headerBlock(colors), ...blocks].flatMap((parts) => {
+	return blocks.flatMap((parts) => {
 		crc = parts.reduce((sum, part) => crc32(part, sum), crc);
 		const short = parts.reduce((size, part) => size + part.length, 0) < 256;
 		return [...parts, Uint8Array.of(crc, crc >> 8, crc >> 16, crc >> 24).subarray(0, short ? 2 : 4)];

@@ -1,6 +1,5 @@
 // Small helpers for the page's elements and canvases.
 export const $ = (id) => document.getElementById(id);
-export const clamp = (x, low, high) => Math.min(Math.max(x, low), high);
 export const grouped = (n) => n.toLocaleString("en");
 export const counted = (n, noun) => `${grouped(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const theme = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
@@ -14,6 +13,11 @@ export function fromBase64(base64) {
 
 export function setText(id, text) {
 	if ($(id).textContent !== text) $(id).textContent = text;
+}
+
+export function fail(error) {
+	$("decoding").hidden = true;
+	setText("status", `This page cannot be shown: ${error.message}`);
 }
 
 // A function that says whether its arguments differ from the last time, so that parts redraw only when they must.

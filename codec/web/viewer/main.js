@@ -1,12 +1,13 @@
 // The figures, the tools and the keys, and starting it all.
 import { climbTree, crossTree, startColors } from "./colors.js";
 import { curveStageAt } from "./curve.js";
-import { $, counted, fromBase64, grouped, setText } from "./dom.js";
+import { $, counted, fail, grouped, setText } from "./dom.js";
 import { goTo, nextSpeed, startPlayer, togglePlay } from "./player.js";
 import { offerSave, startSave } from "./save.js";
+import { goToSlice, isCurrent, refreshSheet, startSlices } from "./sheet.js";
 import { onUpdate, state, update } from "./state.js";
-import { about, decoder, firstChild, loadOriginal, loadStream, stageBytes, stagePsnr } from "./stream.js";
-import { retone, startTones } from "./tones.js";
+import { about, colorCount, decoder, firstChild, loadOriginal, loadStream, stageBytes, stagePsnr } from "./stream.js";
+import { startTones } from "./tones.js";
 import "./turtle.js";
 import { moveWipe, pan, startView, zoomStep, zoomTo, zoomToFit } from "./view.js";
 
@@ -19,20 +20,16 @@ const toggleWalk = () => update({ walking: !state.walking, playing: false });
 
 async function toggleCompare() {
 	if ($("compare").disabled) return;
-	if (!about.exact) await (unpacking ??= loadOriginal().then((original) => update({ original }), fail).then(() => retone()));
+	if (!about.exact) await (unpacking ??= loadOriginal().then((original) => update({ original }), fail).then(refreshSheet));
 	update({ comparing: !state.comparing });
-}
-
-function fail(error) {
-	setText("status", `This page cannot be shown: ${error.message}`);
 }
 
 const ARROWS = { ArrowRight: [1, 0], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowUp: [0, -1] };
 const KEYS = {
-	PageDown: () => goTo(state.colors >> 1),
-	PageUp: () => goTo(2 * state.colors),
+	PageDown: () => goTo(state.stage >> 1),
+	PageUp: () => goTo(2 * state.stage),
 	Home: () => goTo(1),
-	End: () => goTo(about.colors),
+	End: () => goTo(about.stages),
 	Escape: () => {
 		update({ pinned: 0, pointed: 0 });
 		$("tree").blur();
@@ -62,7 +59,10 @@ function actionFor({ key, shiftKey, target }) {
 		if (shiftKey) return () => pan(right * step, down * step);
 		if (target.id === "tree") return () => (right ? crossTree(right) : climbTree(down));
 		if (target.id === "wipe") return () => moveWipe(state.wipe + 0.02 * (right - down));
-		return (right || target.id === "slider") && (() => goTo(state.colors + right - down));
+		if (target.id === "slice" || (down && target.id !== "slider" && decoder.header.depth > 1)) {
+			return () => goToSlice(state.slice + right - down);
+		}
+		return (right || target.id === "slider") && (() => goTo(state.stage + right - down));
 	}
 	const child = firstChild[state.pinned];
 	if (key === "Enter" && target.id === "tree") return child && (() => goTo(child / 2 + 1));
@@ -76,6 +76,7 @@ function startControls() {
 	startPlayer();
 	startTones();
 	startSave();
+	startSlices();
 	$("paths").onclick = togglePaths;
 	$("walk").onclick = toggleWalk;
 	$("compare").onclick = toggleCompare;
@@ -93,53 +94,49 @@ function startControls() {
 }
 
 onUpdate(() => {
-	const { colors, loaded } = state, { width, height } = decoder.header;
-	const bytes = stageBytes[colors], psnr = stagePsnr[colors];
-	const rate = `${Number(((8 * bytes) / (width * height)).toPrecision(2))}`;
+	const { stage, loaded } = state, { width, height, depth } = decoder.header;
+	const colors = colorCount(stage), bytes = stageBytes[stage], psnr = stagePsnr[stage];
+	const rate = `${Number(((8 * bytes) / (width * height * (depth || 1))).toPrecision(2))}`, unit = depth ? "bits/voxel" : "bits/pixel";
 	setText("colors", grouped(colors));
 	setText("colors-note", `of ${grouped(about.planned)}`);
 	setText("bytes", grouped(bytes));
 	setText("bytes-note", `of ${about.cut ? "over " : ""}${grouped(about.bytes)}`);
 	setText("quality", !about.errors ? rate : !loaded ? "\u2026" : psnr === Infinity ? "exact" : `${psnr.toFixed(1)} dB`);
-	setText("quality-note", about.errors ? `${rate} bits/pixel` : "bits/pixel");
-	$("picture").ariaLabel = `${about.name} in ${counted(colors, "colour")}`;
+	setText("quality-note", about.errors ? `${rate} ${unit}` : unit);
+	$("picture").ariaLabel = `${about.name} in ${counted(colors, about.noun)}`;
 	$("paths").ariaPressed = state.paths;
 	$("walk").ariaPressed = state.walking;
 	$("compare").ariaPressed = state.comparing;
-	$("compare").disabled = !(about.errors && loaded);
+	$("compare").disabled = !(about.comparable && loaded);
 	$("save").disabled = !loaded;
-	document.body.ariaBusy = !loaded;
+	document.body.ariaBusy = !(loaded && isCurrent());
 });
 
 async function startViewer() {
 	document.title = `${about.name} \u2013 imgclust viewer`;
 	setText("name", about.name);
 	setText("details", about.details.join(" \u00b7 "));
-	if (about.cut) setText("notice", `This file is cut short: it ends at ${grouped(about.colors)} of its ${counted(about.planned, "colour")}.`);
+	const nouns = about.noun === "label" ? "Labels" : "Colours", ends = `it ends at ${grouped(about.reached)} of its ${counted(about.planned, about.noun)}`;
+	if (about.cut) setText("notice", `This file is cut short: ${about.reached < about.planned ? ends : "its metadata is missing"}.`);
+	setText("colors-name", nouns);
+	setText("tree-name", `${about.noun} tree`);
 	setText("quality-name", about.errors ? "PSNR" : "Rate");
-	setText("curve-name", about.errors ? "PSNR against bytes" : "Colours against bytes");
+	setText("curve-name", about.errors ? "PSNR against bytes" : `${nouns} against bytes`);
 	document.body.classList.toggle("long-figures", about.bytes >= 1e5);
-	if (!about.errors) $("compare").title = "Give the viewer an image, or a stream with --original, to compare with it";
+	if (!about.comparable) $("compare").title = "The page holds no original to compare with";
 
-	// The picture keeps up with the decoder until someone picks a stage.
-	let latest = 0;
-	if (about.profile) update({ profile: fromBase64(about.profile) });
-	const catchUp = async () => {
-		const decoded = latest;
-		await retone(decoded);
-		if (state.colors === state.decoded && !state.playing) update({ colors: decoded });
-		update({ decoded });
-	};
-	const progress = setInterval(() => latest && catchUp(), PROGRESS);
-	await loadStream(async (colors) => {
-		latest = colors;
-		if (colors > 1) return;
+	let arrived = 0;
+	const progress = setInterval(() => update({ arrived }), PROGRESS);
+	const catchUp = () => (update({ arrived }), refreshSheet());
+	await loadStream(async (stage) => {
+		arrived = stage;
+		if (stage > 1) return;
+		update({ slice: decoder.stage.z });
 		await catchUp();
 		startControls();
 	}).finally(() => clearInterval(progress));
 	await catchUp();
 	update({ loaded: true });
-	setText("status", "");
 }
 
 startViewer().catch(fail);

@@ -6,8 +6,8 @@ const CELLS = 1 << 17; // between pauses
 export const EAST = [1, 0, -1, 0], SOUTH = [0, 1, 0, -1]; // for headings right, down, left, up
 
 // Yields now and then. Returns {starts, headings}: x, y and the end in `headings` of each path, and every move.
-export function* tracePaths(colors) {
-	const { header: { width, height }, plane } = decoder, stride = width + 2;
+export function* tracePaths(colors, { cells: plane, start }) {
+	const { width, height } = decoder.header, stride = width + 2;
 	const table = stageTable(colors, (node) => (node > 1 && node >> 1 === colors - 1 ? KEPT + (node & 1) : 0));
 	const cells = new Uint8Array(stride * (height + 2)), steps = Int32Array.of(1, stride, -1, -stride);
 	const side = (p) => cells[p] & 3, starts = [];
@@ -20,7 +20,7 @@ export function* tracePaths(colors) {
 		}
 	};
 	for (let y = 0; y < height; y++) {
-		markRow(decoder.rowStart(y), (y + 1) * stride + 1);
+		markRow(start(y), (y + 1) * stride + 1);
 		if (y % Math.ceil(CELLS / width) === 0) yield;
 	}
 	const headings = new Uint8Array(edges);

@@ -1,8 +1,9 @@
 // Drawing the picture. Only the viewport's pixels are looked up, so a frame costs the same at any picture size.
-import { breathe } from "../turt.js";
-import { $, clamp, nextFrame, pixelBuffer, watcher } from "./dom.js";
+import { breathe, clamp } from "../turt.js";
+import { $, nextFrame, pixelBuffer, watcher } from "./dom.js";
+import { atFinish } from "./sheet.js";
 import { onUpdate, state } from "./state.js";
-import { about, ancestorAt, decoder, stageTable } from "./stream.js";
+import { ancestorAt, decoder, stageTable } from "./stream.js";
 import { nodeRgba } from "./tones.js";
 import { covered } from "./view.js";
 
@@ -80,11 +81,12 @@ let screenBuffer, screenTable, recolored, reframed, drawing, slow;
 async function drawPicture() {
 	drawing = true;
 	for (; recolored || reframed; await nextFrame()) {
-		const { view, wipe, loaded } = state, taps = loaded ? Math.min(Math.ceil(1 / view.scale), MOST_TAPS) : 1;
+		const { view, wipe, loaded, sheet } = state, taps = loaded ? Math.min(Math.ceil(1 / view.scale), MOST_TAPS) : 1;
 		if (screenResized(view.width, view.height)) screenBuffer = pixelBuffer($("picture"), view.width, view.height);
 		if (recolored || !loaded) screenTable = stageColors();
-		const stage = { cells: decoder.plane, start: (y) => decoder.rowStart(y), table: screenTable };
-		const original = state.comparing && (about.exact ? { ...stage, table: nodeRgba } : state.tones.original);
+		const split = { ...sheet.nodes, table: screenTable };
+		const stage = (atFinish() && !litNode() && sheet.exact) || split;
+		const original = state.comparing && (sheet.original ?? { ...split, table: nodeRgba });
 		const scene = { view, stage, original, wipe };
 		const rough = taps === 1 || reframed || slow;
 		const overtaken = () => reframed || (rough && recolored);
@@ -107,7 +109,7 @@ async function drawPicture() {
 }
 
 onUpdate(() => {
-	if (colorsChanged(state.colors, litNode(), state.loaded, state.tones)) recolored = true;
+	if (colorsChanged(state.stage, litNode(), state.loaded, state.sheet)) recolored = true;
 	if (framingChanged(state.view, state.comparing, state.wipe)) reframed = true;
 	if (!drawing && (recolored || reframed)) drawPicture();
 });

@@ -1,9 +1,10 @@
 // Saving the stage shown.
-import { breathe, png, Stage } from "../turt.js";
+import { png, slowly, Stage } from "../turt.js";
 import { cutStream } from "./cut.js";
 import { $, counted, setText } from "./dom.js";
+import { atFinish } from "./sheet.js";
 import { state, update } from "./state.js";
-import { about, decoder } from "./stream.js";
+import { about, colorCount, decoder, profile, stageBytes } from "./stream.js";
 import { drawSvg } from "./svg.js";
 import { windowLevels } from "./tones.js";
 
@@ -13,24 +14,26 @@ async function deflate(bytes) {
 }
 
 const MAKERS = {
-	png(colors) {
-		const { width, channels } = decoder.header, table = new Stage(decoder, colors).screen(windowLevels());
-		return png(decoder.paint(table), width, channels, state.profile, deflate);
+	async png(stage) {
+		await slowly(stage.steps());
+		return png(stage.screen(windowLevels())(), decoder.header.width, decoder.header.shownChannels, profile, deflate);
 	},
-	async svg(colors) {
-		for (const steps = drawSvg(colors); ; await breathe()) {
-			const { done, value } = steps.next();
-			if (done) return new Blob(value, { type: "image/svg+xml" });
-		}
+	async svg(stage) {
+		return new Blob(await slowly(drawSvg(stage.colors, await slowly(stage.steps()))), { type: "image/svg+xml" });
 	},
-	turt: (colors) => new Blob(cutStream(colors), { type: "application/octet-stream" }),
+	async turt({ colors, isFinish }) {
+		const parts = isFinish ? [decoder.bytes.subarray(0, stageBytes[about.stages])] : await slowly(cutStream(colors));
+		return new Blob(parts, { type: "application/octet-stream" });
+	},
 };
 
 async function save(format) {
-	const { colors } = state, download = `${about.name.replace(/\.[^.]*$/, "")}.${colors}.${format}`;
+	const stage = new Stage(decoder, colorCount(state.stage)).slice(state.slice);
+	const slice = decoder.header.depth && format !== "turt" ? `.slice${stage.z}` : "";
+	const download = `${about.name.replace(/\.[^.]*(\.gz)?$/, "")}.${stage.colors}${slice}.${format}`;
 	setText("status", `Saving ${download}\u2026`);
 	try {
-		const href = URL.createObjectURL(await MAKERS[format](colors));
+		const href = URL.createObjectURL(await MAKERS[format](stage));
 		Object.assign(document.createElement("a"), { href, download }).click();
 		setTimeout(() => URL.revokeObjectURL(href), 60000);
 		setText("status", "");
@@ -42,7 +45,8 @@ async function save(format) {
 export function offerSave() {
 	if (!state.loaded) return;
 	update({ playing: false });
-	setText("saving-name", `Save ${counted(state.colors, "colour")}`);
+	setText("saving-name", `Save ${counted(colorCount(state.stage), about.noun)}`);
+	$("save-svg").disabled = atFinish();
 	$("saving").showModal();
 }
 

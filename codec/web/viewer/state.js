@@ -1,7 +1,15 @@
 // What the page shows. Every change goes through `update`, and the parts redraw once a frame.
+import { about } from "./stream.js";
+
 export const state = {
-	colors: 0, // the stage shown
-	decoded: 0, // the last stage decoded
+	get colors() { // in the tree
+		return Math.min(this.stage, about.colors);
+	},
+	stage: 0, // the one shown, counting from 1; a finish comes after the last split
+	arrived: 0, // the last stage that the decoder has given
+	decoded: 0, // the last stage that can be shown
+	slice: 0,
+	sheet: null, // {z, nodes, exact, original}: sources for the picture, new whenever colours change
 	loaded: false,
 	playing: false,
 	paths: false,
@@ -9,9 +17,7 @@ export const state = {
 	comparing: false,
 	received: 0, // bytes, of the download that is being played
 	original: null, // its samples, once they are unpacked
-	profile: null,
 	window: null, // {level, width}, or null for the automatic curve
-	tones: null, // new whenever colours change; its `original` is a source for the picture
 	wipe: 0.5, // as a share of the viewport's width
 	pointed: 0, // the node under the pointer in the tree or palette
 	pinned: 0, // the node chosen there by click or key

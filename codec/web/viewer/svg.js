@@ -1,14 +1,15 @@
 // A stage as solid polygons, laid out as by the `decode` command.
+import { mapRows } from "../turt.js";
 import { decoder, stageTable } from "./stream.js";
 import { hexOf, nodeRgba } from "./tones.js";
 
 const MOST_LAYERS = 12;
 
 // Add the outlines of each colour in `table` to its list in `rings`. Colour 0 has none. Yields now and then.
-function* traceOutlines(table, rings) {
+function* traceOutlines(nodes, table, rings) {
 	const { width, height } = decoder.header, stride = width + 2, steps = [1, stride, -1, -stride];
 	const cells = new Int32Array(stride * (height + 2)), walked = new Uint8Array(cells.length);
-	for (let y = 0; y < height; y++) cells.set(decoder.paint(table, y, 1), (y + 1) * stride + 1);
+	for (let y = 0; y < height; y++) cells.set(mapRows(nodes, width, y, 1, table), (y + 1) * stride + 1);
 	// Clockwise from the top edge of `first`, with the colour on the right hand.
 	const ringFrom = (first) => {
 		let ring = `M${(first % stride) - 1} ${Math.floor(first / stride) - 1}`, p = first, heading = 0, length = 0;
@@ -48,12 +49,12 @@ function* stackedLayers(colors) {
 }
 
 // Yields now and then. Returns the file's parts.
-export function* drawSvg(colors) {
+export function* drawSvg(colors, nodes) {
 	const { header: { width, height }, tree: { index } } = decoder, palette = new Int32Array(colors), rings = [];
 	for (let node = 1; node < 2 * colors; node++) palette[index[node]] = nodeRgba[node];
 	const opaque = palette.every((rgba) => rgba >>> 24 === 255);
 	for (const layer of opaque ? stackedLayers(colors) : [palette.map((rgba, color) => rgba >>> 24 && color + 1)]) {
-		yield* traceOutlines(stageTable(colors, (node) => layer[index[node]]), rings);
+		yield* traceOutlines(nodes, stageTable(colors, (node) => layer[index[node]]), rings);
 	}
 	const paths = rings.flatMap((some, color) => {
 		const alpha = palette[color] >>> 24, opacity = alpha < 255 ? ` fill-opacity="${(alpha / 255).toFixed(4)}"` : "";

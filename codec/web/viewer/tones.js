@@ -1,12 +1,12 @@
 // From samples to the screen's colours: by the window that the user sets, and then by the colour profile.
-import { breathe, levelsOf, putPixels, rgbaAt } from "../turt.js";
-import { $, clamp } from "./dom.js";
+import { breathe, clamp, levelsOf, putPixels, rgbaAt } from "../turt.js";
+import { $ } from "./dom.js";
 import { onUpdate, state, update } from "./state.js";
-import { about, decoder } from "./stream.js";
+import { about, decoder, profile } from "./stream.js";
 
 export const nodeRgba = new Int32Array(2 * about.colors);
 const STRIP = 1 << 18; // pixels between pauses
-let toning = { window: undefined, nodes: 0 }, retoning;
+let toning = {}; // what has been worked out for one window
 
 export function hexOf(rgba) {
 	return `#${[0, 8, 16, 24].map((shift) => ((rgba >> shift) & 255).toString(16).padStart(2, "0")).join("")}`;
@@ -21,9 +21,10 @@ export function windowLevels() {
 }
 
 // Take RGBA pixels through the stream's profile, in place.
-async function manage(pixels, profile) {
+async function manage(pixels) {
+	if (!profile) return pixels;
 	const side = 512, context = new OffscreenCanvas(side, side).getContext("2d", { willReadFrequently: true });
-	for (let at = 0; profile && at < pixels.length; at += side * side) {
+	for (let at = 0; at < pixels.length; at += side * side) {
 		const some = pixels.subarray(at, at + side * side), rows = Math.ceil(some.length / side);
 		const padded = new Int32Array(side * rows);
 		padded.set(some);
@@ -34,39 +35,34 @@ async function manage(pixels, profile) {
 	return pixels;
 }
 
-async function colorsOf(samples, step, { levels, profile }) {
-	const pixels = new Int32Array(samples.length / step), { header } = decoder;
+async function colorsOf(samples, step) {
+	const pixels = new Int32Array(samples.length / step), { header } = decoder, { levels } = toning;
 	for (let at = 0; at < pixels.length; await breathe()) {
 		for (const end = Math.min(at + STRIP, pixels.length); at < end; at++) {
 			pixels[at] = rgbaAt(header, levels, samples, at * step);
 		}
 	}
-	return manage(pixels, profile);
+	return manage(pixels);
 }
 
-// A picture's samples as something that can be drawn: its cells, and a table of their colours unless they are colours.
-async function sourceOf(samples) {
-	const { width, channels, peak } = decoder.header, start = (y) => y * width;
-	if (channels > 1) return { start, cells: await colorsOf(samples, channels, toning), table: null };
-	return { start, cells: samples, table: await colorsOf(new Uint16Array(peak + 1).map((_, i) => i), 1, toning) };
+// Samples as a source for the picture: its cells, and a table of their colours unless they are colours.
+export async function sourceOf(samples) {
+	if (!samples) return null;
+	const { width, channels, peak } = decoder.header, source = { samples, start: (y) => y * width };
+	if (channels === 1) {
+		toning.table ??= await colorsOf(new Uint16Array(peak + 1).map((_, i) => i), 1);
+		return { ...source, cells: samples, table: toning.table };
+	}
+	if (!toning.cells.has(samples)) toning.cells.set(samples, await colorsOf(samples, channels));
+	return { ...source, cells: toning.cells.get(samples), table: null };
 }
 
-// Bring the colours up to date with the window, and with all that has been decoded up to this stage.
-export function retone(colors = state.decoded) {
-	return (retoning = Promise.resolve(retoning).then(async () => {
-		const { window, profile, original } = state;
-		if (toning.window !== window || toning.profile !== profile) {
-			toning = { window, profile, levels: windowLevels(), nodes: 0 };
-		}
-		if (toning.nodes >= 2 * colors && toning.original === original) return;
-		if (toning.nodes < 2 * colors) {
-			nodeRgba.set(await colorsOf(decoder.tree.color.subarray(4 * toning.nodes, 8 * colors), 4, toning), toning.nodes);
-			toning.nodes = 2 * colors;
-		}
-		if (toning.original !== original) toning.source = original && (await sourceOf(original));
-		toning.original = original;
-		update({ tones: { original: toning.source } });
-	}));
+// Bring the nodes' colours up to date with the window, as far as this stage.
+export async function retone(colors) {
+	const { window } = state;
+	if (toning.window !== window) toning = { window, levels: windowLevels(), nodes: 0, cells: new WeakMap() };
+	nodeRgba.set(await colorsOf(decoder.tree.color.subarray(4 * toning.nodes, 8 * colors), 4), toning.nodes);
+	toning.nodes = 2 * colors;
 }
 
 function shownWindow() {
@@ -86,8 +82,8 @@ export function dragWindow(right, down) {
 }
 
 export function startTones() {
-	const { channels, peak, offset } = decoder.header;
-	$("window").hidden = channels > 2 && peak === 255;
+	const { channels, peak, offset, categorical } = decoder.header;
+	$("window").hidden = categorical || (channels > 2 && peak === 255);
 	$("hounsfield").hidden = !(offset && autoCurve().values[0] < -500); // signed, and with air in it
 	$("preset").onchange = () => {
 		const { value } = $("preset"), { values } = autoCurve();
@@ -103,7 +99,6 @@ export function startTones() {
 }
 
 onUpdate(() => {
-	if (state.decoded) retone();
 	const { level, width } = shownWindow(), { values } = autoCurve();
 	for (const [id, value] of Object.entries({ level, width })) {
 		if ($(id) !== document.activeElement) $(id).value = Math.round(value);

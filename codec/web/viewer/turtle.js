@@ -1,7 +1,8 @@
 // Drawing the paths over the picture, all at once or as the turtle walks them.
-import { breathe } from "../turt.js";
-import { $, clamp, counted, grouped, pixelBuffer, setText, watcher } from "./dom.js";
+import { breathe, clamp } from "../turt.js";
+import { $, counted, grouped, pixelBuffer, setText, watcher } from "./dom.js";
 import { EAST, SOUTH, tracePaths } from "./paths.js";
+import { atFinish } from "./sheet.js";
 import { onUpdate, state, update } from "./state.js";
 
 const INK = 0xff6effb4 | 0, RIM = 0xd0101810 | 0; // bright green on black shows against any picture
@@ -16,7 +17,7 @@ let pen; // how far the trail is drawn: moves made, the place in `starts`, and t
 async function trace(colors) {
 	const job = ++tracing;
 	traced = null;
-	for (let steps = tracePaths(colors); colors && job === tracing; await breathe()) {
+	for (let steps = tracePaths(colors, state.sheet.nodes); colors && job === tracing; await breathe()) {
 		traced = steps.next().value;
 		if (traced) return update({});
 	}
@@ -56,8 +57,8 @@ function placeTurtle() {
 }
 
 onUpdate(() => {
-	const { view, walking } = state, shown = state.loaded && (state.paths || walking) ? state.colors : 0;
-	if (stageChanged(shown)) trace(shown);
+	const { view, walking } = state, shown = state.loaded && (state.paths || walking) ? (atFinish() ? 1 : state.colors) : 0;
+	if (stageChanged(shown, state.sheet.z)) trace(shown);
 	const restarted = walkChanged(walking, traced);
 	if (restarted) walkStart = performance.now();
 	$("trail").hidden = !traced;

@@ -1,12 +1,14 @@
 // Zooming, panning and the wipe's handle.
-import { $, clamp, setText } from "./dom.js";
+import { clamp } from "../turt.js";
+import { $, setText } from "./dom.js";
+import { goToSlice } from "./sheet.js";
 import { onUpdate, state, update } from "./state.js";
 import { decoder } from "./stream.js";
 import { dragWindow } from "./tones.js";
 
 const viewport = $("viewport");
 const CLOSEST = 128; // device pixels to a pixel
-let fitted = true;
+let fitted = true, scrolled = 0;
 
 function fitScale({ width, height }) {
 	const margin = 28 * devicePixelRatio, room = (size) => Math.max(size - margin, size / 2);
@@ -87,6 +89,11 @@ export function startView() {
 	viewport.onwheel = (event) => {
 		event.preventDefault();
 		const travel = event.deltaY * (event.deltaMode ? 30 : event.ctrlKey ? 5 : 1); // lines, a pinch, or pixels
+		if (decoder.header.depth > 1 && !event.ctrlKey) {
+			const slices = Math.trunc((scrolled += clamp(travel / 40, -1, 1))); // a touchpad sends many small steps
+			scrolled -= slices;
+			return goToSlice(state.slice + slices);
+		}
 		zoomTo(state.view.scale * 2 ** -clamp(travel / 300, -1, 1), placeOf(event));
 	};
 	$("zoom-in").onclick = () => zoomStep(1);
@@ -104,7 +111,7 @@ export function covered({ width, height, scale, x, y }) {
 onUpdate(() => {
 	const { left, top, right, bottom } = covered(state.view), px = (size) => `${size / devicePixelRatio}px`;
 	Object.assign($("checks").style, { left: px(left), top: px(top), width: px(right - left), height: px(bottom - top) });
-	$("checks").style.backgroundImage = decoder.header.channels & 1 ? "none" : "";
+	$("checks").style.backgroundImage = decoder.header.alpha ? "" : "none";
 	setText("zoom", `${(100 * state.view.scale).toFixed(state.view.scale < 0.02 ? 2 : 0)}%`);
 	$("wipe").hidden = !state.comparing;
 	$("wipe").style.left = `${100 * state.wipe}%`;

@@ -30,10 +30,9 @@ def node(*arguments, given):
     return json.loads(subprocess.check_output(["node", *arguments], input=json.dumps(given), text=True))
 
 
-def in_node(streams, feed=WHOLE):
-    return node(
-        Path(__file__).with_name("describe_streams.mjs"), given=[[b64encode(s).decode(), feed] for s in streams]
-    )
+def in_node(streams, feed=WHOLE, every=True):
+    given = [[b64encode(each).decode(), feed, every] for each in streams]
+    return node(Path(__file__).with_name("describe_streams.mjs"), given=given)
 
 
 def evaluate(body, *streams):
@@ -55,24 +54,28 @@ def in_python(data):
         outcome = "whole" if decoder.finished else "cut"
     except codec.DecodeError:
         outcome = "damaged"
-    return outcome, decoder.stage and fingerprint(decoder.stage)
+    try:
+        return outcome, decoder.stage and fingerprint(decoder.stage)
+    except codec.DecodeError:  # a volume's damage may show only in its pixels
+        return outcome, "damaged"
 
 
 def assert_same_fate(streams):
     fates = list(map(in_python, streams))
-    assert [(each["outcome"], each["last"]) for each in in_node(streams)] == fates
+    assert [(each["outcome"], each["last"]) for each in in_node(streams, every=False)] == fates
     return {outcome for outcome, _ in fates}
 
 
 def test_the_module_is_small():
     """Every page with a <turt-image> fetches it before it can show anything."""
-    assert len(gzip.compress(MODULE.read_bytes())) < 13 * 1024
+    assert len(gzip.compress(MODULE.read_bytes())) < 18 * 1024
 
 
 @pytest.mark.parametrize("feed", [1, 61, WHOLE])
-def test_frozen_streams(feed):
-    expected = json.loads((STREAMS / "stages.json").read_text())
-    got = in_node([(STREAMS / name).read_bytes() for name in expected], feed)
+@pytest.mark.parametrize("folder", [STREAMS, STREAMS / "version2"], ids=["1", "2"])
+def test_frozen_streams(folder, feed):
+    expected = json.loads((folder / "stages.json").read_text())
+    got = in_node([(folder / name).read_bytes() for name in expected], feed)
     assert [each["stages"] for each in got] == list(expected.values())
     assert {each["outcome"] for each in got} == {"whole"}
 
@@ -87,11 +90,38 @@ def test_fresh_streams(monkeypatch):
     assert [each["stages"] for each in in_node(streams)] == [list(map(fingerprint, codec.stages(s))) for s in streams]
 
 
+def test_fresh_volumes_label_maps_and_finishes(monkeypatch):
+    """Large enough that every coder pauses, and that spans reach their limit."""
+    monkeypatch.setattr(headers, "BAND_PIXELS", 10_000)
+    monkeypatch.setattr(headers, "SLAB_PIXELS", 50_000)
+    volume = np.stack([np.roll(blobs(0, (24, 600), 1, np.int16), z, 1) for z in range(17)])
+    colored = np.stack([blobs(z, (20, 30), 4) for z in range(6)])
+    streams = [codec.encode(blobs(c, (150, 160), c, container.DTYPES[c % 3])) for c in range(1, 5)]
+    streams += [codec.encode(volume), codec.encode(colored), codec.encode(volume, colors=9)]
+    streams += [codec.encode(labels // 9000, categorical=True) for labels in (volume, volume[0])]
+    streams.append(codec.encode(blobs(0, (301, 403)), max_bytes=200))
+    last = [list(codec.stages(data))[-1] for data in streams]
+    assert [stage.is_finish for stage in last[:6]] == [True] * 6 and last[4].header.bands > 1 < last[-1].header.cell
+    assert [each["last"] for each in in_node(streams, every=False)] == list(map(fingerprint, last))
+
+
+def test_a_volume_decodes_only_the_slab_that_is_asked_for():
+    header, chunks = blocks_of(data := (STREAMS / "version2" / "volume.turt").read_bytes())
+    chunks[-1].pieces[-1] = b""
+    body = """return [0, -1].map((z) => {
+        const decoder = new Decoder(), stage = decoder.feed(streams[0]).at(-1);
+        const slice = stage.slice(z && decoder.header.depth - 1);
+        try { return [...slice.channel(0)]; } catch (error) { return error.message; }
+    });"""
+    first, last = evaluate(body, container.stream_of(header, b"", chunks))
+    assert first == codec.decode(data)[0].ravel().tolist() and "damaged" in last
+
+
 def test_more_nodes_than_16_bits_hold():
     image = np.random.default_rng(0).integers(256, size=(200, 200, 3), dtype=np.uint8)
-    data = codec.encode(image, lossless=True)
+    data = codec.encode(image, colors=39_000)
     colors, rgba = evaluate("const { colors, rgba } = decode(streams[0]); return [colors, [...rgba]];", data)
-    assert colors > 1 << 15 and np.array_equal(np.reshape(rgba, (200, 200, 4))[..., :3], image)
+    assert colors == 39_000 and np.array_equal(np.reshape(rgba, (200, 200, 4))[..., :3], codec.decode(data))
 
 
 def test_prefixes_flipped_bits_and_extra_bytes_fare_as_in_python():
@@ -106,6 +136,21 @@ def test_damage_under_valid_checks_fares_as_in_python():
     names = ("bands", "column", "grey_alpha", "one_pixel", "rgba", "rgba16", "signed_with_metadata", "text")
     streams = [forge((STREAMS / f"{name}.turt").read_bytes(), rng) for name in names for _ in range(60)]
     assert assert_same_fate(streams) == {"whole", "cut", "damaged"}
+
+
+def ids_fit(data):
+    """Python casts labels to the header's array type, and turt.js gives them as stored."""
+    try:
+        header, _ = container.read_header(container.Reader(data))
+    except (codec.DecodeError, container.IncompleteError):
+        return True
+    return not header.categorical or max(header.array_type.itemsize, 2) >= 2 * header.channels
+
+
+def test_forged_version_2_fares_as_in_python():
+    rng = np.random.default_rng(0)
+    streams = [forge(path.read_bytes(), rng) for path in sorted(STREAMS.glob("*/*.turt")) for _ in range(40)]
+    assert assert_same_fate([data for data in streams if ids_fit(data)]) == {"whole", "cut", "damaged"}
 
 
 def test_errors_name_their_cause_and_stay():

@@ -169,6 +169,16 @@ def test_a_profile_shows_as_in_an_img(page, site, show, channels, profile):
     assert np.abs(ours - theirs).max() <= rounding and np.abs(ours - plain).max() > 20
 
 
+def test_a_volume_shows_the_slice_that_is_asked_for(page, site, send):
+    volume = np.stack([blobs(z, (20, 30), 1) for z in range(5)])
+    send(codec.encode(volume))
+    send(None)
+    assert ending(page)[0] == "load" and np.array_equal(on_screen(page, (20, 30))[..., 0], volume[2])
+    page.evaluate("() => { events.length = 0; image.slice = 4 }")
+    page.wait_for_function("events.length")
+    assert np.array_equal(on_screen(page, (20, 30))[..., 0], volume[4]) and site.asked.count("/slow.turt") == 1
+
+
 LAYOUTS = [  # the picture's attributes, its style, and its parent's style
     ("", "", "width:10px"),
     ("", "width:60px;height:60px", ""),

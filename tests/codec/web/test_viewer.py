@@ -109,6 +109,7 @@ def press(page, *keys):
 
 def settle(page):
     page.evaluate("async () => { for (let i = 0; i < 3; i++) await new Promise(requestAnimationFrame) }")
+    page.wait_for_selector("body[aria-busy=false]")
 
 
 def text(page, name):
@@ -241,7 +242,7 @@ def test_a_saved_stage_is_that_picture(page, channels, monkeypatch):
         page.locator("#slider").fill(str(stage.colors))
         (decoder := codec.Decoder()).feed(cut := save(page, "turt"))
         assert decoder.finished and np.array_equal(decoder.stage.image, stage.image)
-        assert len(cut) <= max(stage.nbytes, stages[1].nbytes) and decoder.metadata.unit == "mm"
+        assert cut == stage.to_bytes() and decoder.metadata.unit == "mm"
     assert np.array_equal(Image.open(io.BytesIO(save(page, "png"))), stage.image)
     write_svg(file := io.BytesIO(), stage)
     ours, theirs = (
@@ -258,11 +259,8 @@ def test_a_scan_and_its_original_share_the_originals_window(page):
     show(page, "ct.tif", "--colors", "2")
     page.keyboard.press("o")
     page.locator("#wipe").wait_for()
-    (left, top, side), box = corner(page), page.locator("#viewport").bounding_box()
-    for x, expected in ((5, f"stage {stage[30, 5]}"), (50, f"original {scan[30, 50]}")):
-        page.mouse.move(left + (x + 0.5) * side, box["y"] + top + 30.5 * side)
-        settle(page)
-        assert text(page, "probe") == f"{x}, 30   {expected}"
+    assert point_at(page, 5, 30) == f"5, 30   stage {stage[30, 5]}"
+    assert point_at(page, 50, 30) == f"50, 30   original {scan[30, 50]}"
     press(page, *"[" * 10)
     assert np.abs(picture(page)[..., 0] - display_window(scan).apply(scan).astype(int)).max() <= 1
     page.select_option("#preset", label="Brain")
@@ -272,8 +270,9 @@ def test_a_scan_and_its_original_share_the_originals_window(page):
     settle(page)
     settle(page)
     assert np.abs(picture(page)[..., 0] - np.interp(scan, [-10, 70], [0, 255])).max() <= 1
+    page.mouse.move(400, 300)
     page.mouse.down(button="right")
-    page.mouse.move(left + 50.5 * side - 120, box["y"] + top + 30.5 * side)
+    page.mouse.move(280, 300)
     settle(page)
     assert page.input_value("#preset") == "own" and abs(int(page.input_value("#width")) - 40) <= 1
 
@@ -391,6 +390,74 @@ def test_deep_and_clear_pictures_look_as_in_the_exports(page, channels, dtype, i
     expected, drawn = screen_colors(last)(last.palette)[last.labels], picture(page)
     assert np.array_equal(drawn[..., 3], expected[..., 3])
     assert np.abs(drawn - expected.astype(int))[expected[..., 3] > 0].max() <= 1
+
+
+def point_at(page, x, y):
+    (left, top, side), box = corner(page), page.locator("#viewport").bounding_box()
+    page.mouse.move(left + (x + 0.5) * side, box["y"] + top + (y + 0.5) * side)
+    settle(page)
+    return text(page, "probe")
+
+
+def test_a_finish_is_the_last_step(page):
+    Path("b.turt").write_bytes(data := codec.encode(IMAGE))
+    *_, split, last = codec.stages(data)
+    show(page, "b.turt")
+    assert last.is_finish and text(page, "colors") == f"{last.colors:,}"
+    assert np.array_equal(picture(page)[..., :3], IMAGE) and point_at(page, 7, 30).endswith(
+        IMAGE[30, 7].tobytes().hex()
+    )
+    assert save(page, "turt") == data and np.array_equal(Image.open(io.BytesIO(save(page, "png"))), IMAGE)
+    press(page, "ArrowLeft")
+    assert np.array_equal(picture(page)[..., :3], split.image) and save(page, "turt") == split.to_bytes()
+
+
+def test_a_poster_of_cells_has_the_pictures_size(page):
+    Path("b.turt").write_bytes(data := codec.encode(blobs(0, (201, 263)), max_bytes=150))
+    *_, last = codec.stages(data)
+    show(page, "b.turt")
+    assert last.header.cell > 1 and np.array_equal(picture(page, last.shape)[..., :3], last.image)
+    assert save(page, "turt") == data
+
+
+@pytest.mark.parametrize("colors", [None, 60])
+def test_a_volume_has_a_slice_slider(page, colors, monkeypatch):
+    monkeypatch.setattr(headers, "SLAB_PIXELS", 10_000)
+    volume = np.stack([np.roll(blobs(0, channels=1, noise=0.05), z, 1) for z in range(16)])
+    write_image("original.tif", volume)
+    Path("b.turt").write_bytes(data := codec.encode(volume, colors=colors))
+    stages = list(codec.stages(data))
+    show(page, "b.turt", *["--original", "original.tif"] * bool(colors))
+    assert stages[0].header.bands == 2 and np.array_equal(picture(page)[..., 0], stages[-1].image[8])
+    page.locator("#slice").fill("2")
+    press(page, "ArrowUp", "Home", "PageUp", "PageUp")
+    assert np.array_equal(picture(page)[..., 0], stages[3].image[3])
+    assert text(page, "quality") == f"{psnr(volume, stages[3].image):.1f} dB"
+    assert point_at(page, 7, 30) == f"7, 30, 3   {stages[3].image[3, 30, 7]}"
+    page.mouse.wheel(0, 120)
+    page.locator("#slice-number", has_text="4 of").wait_for()
+    press(page, "p")
+    page.locator("#moves", has_text=f"{len(stages[3].slices(slice(4, 5)).paths)} path").wait_for()
+    page.keyboard.press("o")
+    page.locator("#wipe").wait_for()
+    press(page, "p", *"[" * 10)
+    assert np.array_equal(picture(page)[..., 0], volume[4])
+    inside = next(a for a, b in pairwise(stages) if a.nbytes == b.nbytes) if colors else stages[-2]
+    page.locator("#slider").fill(str(inside.colors))
+    assert save(page, "turt") == inside.to_bytes()
+
+
+def test_a_label_map_shows_its_ids(page):
+    labels = np.array([0, -7, 2**60 + 1, 5])[blobs(0, channels=1) // 64]
+    Path("b.turt").write_bytes(data := codec.encode(labels, categorical=True))
+    *_, last = codec.stages(data)
+    show(page, "b.turt")
+    assert np.array_equal(picture(page), screen_colors(last)(last.palette)[last.labels])
+    for label in (-7, 2**60 + 1):
+        y, x = np.argwhere(labels == label)[0]
+        assert point_at(page, x, y) == f"{x}, {y}   {label}"
+        assert f"{(labels == label).sum():,} px" in text(page, "chosen")
+    assert text(page, "colors-name") == "Labels" and not page.is_visible("#window")
 
 
 def test_a_cut_stream_shows_what_there_is(page, stages):
