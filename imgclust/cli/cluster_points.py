@@ -12,6 +12,7 @@ column: clusters count from 0, and -1 marks an outlier."""
 
 EXAMPLES = """
     cluster-points cells.csv                          writes cells.clusters.csv
+    cluster-points scan.regions.csv                   kinds of region, by size, shape and brightness
     cluster-points cells.csv --columns area,mean --plot cells.png
     cluster-points cells.csv --method kmeans -k 5 --plot cells.html
     cluster-points known.csv --label type             which types overlap, and where
@@ -39,12 +40,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     add("-k", type=positive_int, help="the number of clusters")
     add("--columns", metavar="A,B,...", help="coordinates, by name or number from 1 (default: all numbers but ids)")
-    add("--standardize", action="store_true", help="scale each column to variance 1, for columns in different units")
+    add(
+        "--standardize",
+        action=argparse.BooleanOptionalAction,
+        help="scale each column to variance 1, or never scale (default: scale if one column would drown the rest)",
+    )
     add("--header", type=_row, metavar="ROW", help="the header's row in TABLE, or 0 for none (default: found)")
     add("--decimal", choices=DECIMAL_MARKS, help="the decimal mark, where 1.292 could be thousands (default: found)")
     add("--label", metavar="COLUMN", help="a column of known classes: report where they overlap")
     add("--classify", metavar="NEW", help="with --label: write this table with a class for each row, not TABLE")
-    add("--plot", type=Path, metavar="FILE", help="draw the result: .png, .svg, .pdf, or .html to rotate it in 3-D")
+    add("--plot", type=Path, metavar="FILE", help="draw the result: .png, .svg, .pdf, or .html to explore it")
     return run(parser, _body, argv)
 
 

@@ -9,7 +9,7 @@ from imgclust._jit import kernel
 from imgclust._unionfind import find, number_sets, union
 from imgclust.points.blocks import map_blocks
 from imgclust.points.distance import VECTORISE, squared
-from imgclust.points.tree import BLOCK_QUERIES, Tree, near_child, next_branch
+from imgclust.points.tree import BLOCK_QUERIES, Tree, build_tree, near_child, neighbors, next_branch
 
 UNKNOWN = -1
 OVERSHOOT = 16.0  # searching farther than needed, by this squared factor, clears the points nearby too
@@ -21,6 +21,15 @@ class _Exits(NamedTuple):
     target: np.ndarray  # or UNKNOWN
     length: np.ndarray  # squared; where the target is unknown, a lower bound
     cursor: np.ndarray  # how much of its neighbour list the point has used up
+
+
+def span_points(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The tree's edges (n - 1, 2) between the rows of distinct points, and their lengths."""
+    tree = build_tree(points)
+    # Longer lists spare searches, which cost more with every dimension.
+    listed = min(len(points), 3 + 2 * points.shape[1], 24)
+    edges, lengths = spanning_tree(tree, *neighbors(tree, tree.points, listed))
+    return tree.order[edges], lengths
 
 
 def spanning_tree(tree: Tree, distances: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

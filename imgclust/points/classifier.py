@@ -6,16 +6,17 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from imgclust.points.duplicates import distinct
 from imgclust.points.estimator import Estimator
 from imgclust.points.links import build_field, linked_groups, reaches
+from imgclust.points.resolution import resolved
 
 
 class VERIClassifier(Estimator):
     """Give a new point the classes of the training points that VERI would link it to.
 
     One class is an answer, several are ambiguous, and none is a rejection. A point that lies on a training point gets
-    the classes found there. `region` is as in `VERI`.
+    the classes found there. Replicates count as one point, and a rounded point reaches a step farther. `region` is as
+    in `VERI`.
 
     After `fit`: `classes_`, `overlaps_`, and the marks `ambiguous_` and `rejected_` that `predict` uses. These are
     "ambiguous" and "rejected" for text classes, and otherwise -2 and -1, or lower if classes are negative.
@@ -28,9 +29,10 @@ class VERIClassifier(Estimator):
         points = self._fit_points(X)
         self.classes_, self._class = np.unique(_as_classes(y, len(points)), return_inverse=True)
         self.ambiguous_, self.rejected_ = _marks(self.classes_)
-        first, place = distinct(points)
-        self._field = build_field(points[first], self.region)
-        order, count = self._field.tree.order, len(self.classes_)
+        first, place, step = resolved(points)
+        field = build_field(points[first], self.region)
+        order, count = field.tree.order, len(self.classes_)
+        self._field = field._replace(reach=field.reach + step[order] ** 2)
         self._row = np.argsort(order)[place]
         # A point's group is its class, or a group of its own where its copies disagree.
         self._groups = self._class[first[order]]

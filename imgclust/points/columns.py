@@ -39,6 +39,12 @@ def list_names(names: Sequence[str]) -> str:
     return ", ".join(shown) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
+def identifies(table: Table, column: int) -> bool:
+    """Whether a column names or classes the rows, and measures nothing."""
+    name = table.names[column].strip()
+    return bool(_NOT_A_MEASURE.fullmatch(name) or _COUNTER.fullmatch(name)) or not holds_numbers(table.columns[column])
+
+
 def coordinate_columns(table: Table, label: int | None) -> list[int]:
     """The columns of numbers, but for identifiers, row counters, dates and classes."""
     chosen = []
@@ -53,8 +59,8 @@ def coordinate_columns(table: Table, label: int | None) -> list[int]:
     return chosen
 
 
-def read_points(table: Table, columns: list[int], decimal: str | None = None) -> np.ndarray:
-    """A row for each point. `decimal` is "." or ",", or None to find it."""
+def read_points(table: Table, columns: list[int], decimal: str | None = None, gaps: bool = False) -> np.ndarray:
+    """A row for each point. `decimal` is "." or ",", or None to find it. With `gaps`, a missing value is NaN."""
     for c, cells in enumerate(table.columns):
         if _TOTAL.fullmatch(str(cells[-1]).strip()) and cells[-1] not in cells[:-1]:
             raise _bad_cell(table, len(cells) - 1, c, "marks a summary row, not a point; delete that row")
@@ -68,8 +74,11 @@ def read_points(table: Table, columns: list[int], decimal: str | None = None) ->
         }
         decimal = decimal or _find_decimal(table, texts)
         points = np.array([[_number(cell, decimal) for cell in texts[c]] for c in columns])
-    for i, place in np.argwhere(~np.isfinite(points.T))[:1]:
+    for i, place in np.argwhere(~np.isfinite(points.T)):
         missing = is_missing(str(table.columns[columns[place]][i]))
+        if missing and gaps:
+            points[place, i] = np.nan
+            continue
         problem = "is not a finite number; fill it in" if missing else "is not a plain number; mend it"
         raise _bad_cell(table, i, columns[place], problem + ", or leave the column out with --columns")
     return points.T

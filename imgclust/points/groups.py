@@ -4,32 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import kernel
+from imgclust._jit import inline, kernel
 from imgclust.points.blocks import map_blocks
-from imgclust.points.boruvka import connect, spanning_tree
+from imgclust.points.boruvka import connect
 from imgclust.points.distance import SLACK
-from imgclust.points.tree import Tree, neighbors
+from imgclust.points.neighborhoods import CLOSE, FLOOR, Neighborhoods
 
-NEIGHBORS = 16
-CLOSE = 4  # the neighbours that set a point's spacing
-BROAD_STEPS = 8
-SHAPE_AXES = 8  # groups' shapes are measured on this many principal axes
-FLOOR = 1e-150  # keeps the logarithms finite where distances underflow
 BLOCK_ROWS = 8_000
-
-
-class Neighborhoods(NamedTuple):
-    """What each point's surroundings say. Lengths are logarithms, so that differences are free of scale."""
-
-    rows: np.ndarray  # its nearest neighbours, nearest first
-    distances: np.ndarray
-    spacing: np.ndarray  # mean distance to the CLOSE nearest
-    sparsity: np.ndarray  # mean distance to all of them, less where they are repeated
-    smooth: np.ndarray  # sparsity, averaged twice over the neighbours
-    broad: np.ndarray  # and BROAD_STEPS times more, which shows shallow valleys
-    growth: np.ndarray  # how fast distance grows with rank: about 1.3 over the dimension of the data there
-    tree_edges: np.ndarray  # the minimum spanning tree, which bridges the gaps that no neighbour list does
-    tree_lengths: np.ndarray
+TANGENT_NEIGHBORS = 8
 
 
 class Groups(NamedTuple):
@@ -50,121 +32,139 @@ class Borders(NamedTuple):
 
     first: np.ndarray
     second: np.ndarray
-    edges: np.ndarray  # summed, as are all down to `sparsity`
-    close_edges: np.ndarray
     upward_edges: np.ndarray  # those that start in `first`, less those that start in `second`
+    rise: np.ndarray  # of sparsity from `first` to `second`; summed, as are all down to `alignment`
+    edges: np.ndarray
+    close_edges: np.ndarray
     length: np.ndarray
     sparsity: np.ndarray
+    shared: np.ndarray  # the share of their neighbours that the two ends have in common
+    alignment: np.ndarray  # the share of the neighbours' spread that lies along the edge, at the end where it is less
     gap: np.ndarray  # least length
     local_gap: np.ndarray  # least length over the finer spacing at its ends: VERI's test
+    sideways_gap: np.ndarray  # the same, but longer for an edge that leaves a curve or a sheet
     saddle: np.ndarray  # least, over the edges, of the sparser end's sparsity
     smooth_saddle: np.ndarray
     broad_saddle: np.ndarray
 
 
-BORDER_RULES = [np.add] * 5 + [np.minimum] * 5
+SIGNED, SUMMED, MEASURES = 2, 8, 14  # of a border's measures, the first change sign with its direction
 
 
-def survey(tree: Tree, copies: np.ndarray) -> Neighborhoods:
-    """Look around each of the tree's points. `copies` says how often each was repeated."""
-    squares, rows = neighbors(tree, tree.points, min(NEIGHBORS + 1, len(copies)))
-    edges, lengths = spanning_tree(tree, squares, rows)
-    distances = np.sqrt(squares, out=squares)[:, 1:]
-    spacing = np.log(distances[:, :CLOSE].mean(1) + FLOOR)
-    sparsity = np.log(distances.mean(1) + FLOOR)
-    growth = sparsity - spacing
-    if copies.max() > copies.min():
-        sparsity -= np.log(copies[rows[:, : CLOSE + 1]].mean(1) / copies.mean()) / dimension(growth.mean())
-    smooth = _diffuse(sparsity, rows, 2)
-    broad = _diffuse(smooth, rows, BROAD_STEPS)
-    return Neighborhoods(rows[:, 1:], distances, spacing, sparsity, smooth, broad, growth, edges, lengths)
+def seed_groups(around: Neighborhoods) -> np.ndarray:
+    """Link each point to a close, denser neighbour that passes VERI's test, with spacing for the nearest distance."""
+    close, lengths = around.rows[:, :CLOSE], np.log(around.distances[:, :CLOSE] + FLOOR)
+    passes = lengths <= np.log(2) + SLACK + np.minimum(around.spacing[:, None], around.spacing[close])
+    level = around.smooth + 100 * SLACK * np.random.default_rng(0).random(len(close))  # ties are not left to rounding
+    passes &= level[close] < level[:, None]
+    sources = np.flatnonzero(passes.any(1))
+    group = np.arange(len(close), dtype=np.int32)
+    connect(np.column_stack([sources, close[sources, passes.argmax(1)[sources]]]).astype(np.int32), group)
+    return group
 
 
-def _diffuse(values: np.ndarray, rows: np.ndarray, steps: int) -> np.ndarray:
-    for _ in range(steps):
-        values = _average(values, rows)
-    return values
+def groups_of(around: Neighborhoods, group: np.ndarray) -> Groups:
+    """The sums of the points that share a number in `group`."""
+    sums = around.spacing, around.sparsity, around.sparsity**2, around.growth, around.position
+    singles = Groups(np.ones(len(group)), *sums, np.empty((0, 0, 0)), around.smooth, around.broad, around.spacing - 1)
+    groups, (p, q) = join_groups(singles, group), group[around.tree_edges.T]
+    np.maximum.at(groups.widest, p, np.log(around.tree_lengths * (p == q) + FLOOR))
+    return groups
+
+
+def borders_of(around: Neighborhoods, group: np.ndarray) -> Borders:
+    def measured(p: np.ndarray, q: np.ndarray, distances: np.ndarray, is_close: np.ndarray) -> Borders:
+        ones, length = np.ones(len(p)), np.log(distances + FLOOR)
+        start, end = around.sparsity[p], around.sparsity[q]
+        shared, alignment = _compare_ends(around.position, around.rows, p, q)
+        sums = ones, end - start, ones, is_close, length, (start + end) / 2, shared, alignment
+        local_gap = length - np.minimum(around.spacing[p], around.spacing[q])
+        gaps = length, local_gap, local_gap - np.log(alignment + 0.01) / 2
+        saddles = (np.maximum(level[p], level[q]) for level in (around.sparsity, around.smooth, around.broad))
+        return join_borders(Borders(p, q, *sums, *gaps, *saddles), group)
+
+    def listed(block: slice) -> Borders:
+        p, place = np.nonzero(group[around.rows[block]] != group[block, None])
+        p = p + block.start
+        return measured(p, around.rows[p, place].astype(np.intp), around.distances[p, place], 1.0 * (place < CLOSE))
+
+    parts = map_blocks(listed, len(group), BLOCK_ROWS)
+    crossing = np.flatnonzero(np.not_equal(*group[around.tree_edges.T]))
+    ends = around.tree_edges[crossing].astype(np.intp)
+    # Both ways, so that the tree's own direction does not matter.
+    lengths = around.tree_lengths[crossing].repeat(2)
+    parts.append(measured(ends.ravel(), ends[:, ::-1].flatten(), lengths, np.zeros(len(lengths))))
+    return join_borders(Borders(*map(np.concatenate, zip(*parts, strict=True))), np.arange(len(group), dtype=np.int32))
 
 
 @kernel
-def _average(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    means = np.empty(len(rows))
-    for i in range(len(rows)):
-        total = 0.0
-        for place in range(rows.shape[1]):
-            total += values[np.uint32(rows[i, place])]
-        means[i] = total / rows.shape[1]
-    return means
+def _compare_ends(position: np.ndarray, rows: np.ndarray, p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """`shared` and `alignment` for each edge."""
+    found = np.empty((2, len(p)))
+    for edge in range(len(p)):
+        i, j, shared = np.uint64(p[edge]), np.uint64(q[edge]), 0
+        for a in range(rows.shape[1]):
+            for b in range(rows.shape[1]):
+                shared += rows[i, a] == rows[j, b]
+        found[0, edge] = shared / rows.shape[1]
+        found[1, edge] = min(_share_along(position, rows, i, j), _share_along(position, rows, j, i))
+    return found
 
 
-def dimension(growth: np.ndarray) -> np.ndarray:
-    """The data's local dimension, up to 6.5. It turns a difference of sparsity into a log ratio of densities."""
-    return 1.3 / np.clip(growth, 0.2, 1.3)
-
-
-def seed_groups(points: np.ndarray, around: Neighborhoods) -> tuple[np.ndarray, Groups, Borders]:
-    """Link each point to a close, denser neighbour that passes VERI's test, with spacing for the nearest distance."""
-    count = len(points)
-    close, lengths = around.rows[:, :CLOSE], np.log(around.distances[:, :CLOSE] + FLOOR)
-    passes = lengths <= np.log(2) + SLACK + np.minimum(around.spacing[:, None], around.spacing[close])
-    level = around.smooth + 100 * SLACK * np.random.default_rng(0).random(count)  # ties are not left to rounding
-    passes &= level[close] < level[:, None]
-    sources = np.flatnonzero(passes.any(1))
-    choice = passes.argmax(1)[sources]
-    group = np.arange(count, dtype=np.int32)
-    connect(np.column_stack([sources, close[sources, choice]]).astype(np.int32), group)
-
-    widest = np.full(count, -np.inf)
-    widest[sources] = lengths[sources, choice]
-    position = _principal(points)
-    no_scatter = np.broadcast_to(0.0, (count, position.shape[1], position.shape[1]))
-    sums = around.spacing, around.sparsity, around.sparsity**2, around.growth
-    singles = Groups(np.ones(count), *sums, position, no_scatter, around.smooth, around.broad, widest)
-
-    def listed(block: slice) -> Borders:
-        starts = np.repeat(np.arange(block.start, block.stop), around.rows.shape[1])
-        is_close = np.tile(np.arange(around.rows.shape[1]) < CLOSE, block.stop - block.start)
-        return _borders(around, group, starts, around.rows[block].ravel(), around.distances[block].ravel(), is_close)
-
-    starts, ends = around.tree_edges.T
-    parts = map_blocks(listed, count, BLOCK_ROWS)
-    for pair in ((starts, ends), (ends, starts)):  # both ways, so that the tree's own direction does not matter
-        parts.append(_borders(around, group, *pair, around.tree_lengths, np.zeros(count - 1)))
-    borders = Borders(*map(np.concatenate, zip(*parts, strict=True)))
-    return group, join_groups(singles, group), join_borders(borders, np.arange(count))
-
-
-def _principal(points: np.ndarray) -> np.ndarray:
-    centred = points - points.mean(0)
-    if points.shape[1] <= SHAPE_AXES:
-        return centred
-    return centred @ np.linalg.svd(centred[:: len(points) // 1000 + 1], full_matrices=False).Vh[:SHAPE_AXES].T
-
-
-def _borders(
-    around: Neighborhoods, group: np.ndarray, p: np.ndarray, q: np.ndarray, distances: np.ndarray, is_close: np.ndarray
-) -> Borders:
-    crossing = np.flatnonzero(group[p] != group[q])
-    p, q, ones = p[crossing], q[crossing], np.ones(len(crossing))
-    length = np.log(distances[crossing] + FLOOR)
-    sums = ones, ones * is_close[crossing], ones, length, (around.sparsity[p] + around.sparsity[q]) / 2
-    local_gap = length - np.minimum(around.spacing[p], around.spacing[q])
-    saddles = (np.maximum(level[p], level[q]) for level in (around.sparsity, around.smooth, around.broad))
-    return join_borders(Borders(p, q, *sums, length, local_gap, *saddles), group)
+@inline
+def _share_along(position: np.ndarray, rows: np.ndarray, i: int, j: int) -> float:
+    along = total = length = 0.0
+    for axis in range(position.shape[1]):
+        length += (position[j, axis] - position[i, axis]) ** 2
+    inverse = 1 / (np.sqrt(length) + FLOOR)
+    for place in range(min(TANGENT_NEIGHBORS, rows.shape[1])):
+        other, dot = np.uint64(rows[i, place]), 0.0
+        if other != j:
+            for axis in range(position.shape[1]):
+                offset = position[other, axis] - position[i, axis]
+                dot += offset * (position[j, axis] - position[i, axis])
+                total += offset * offset
+            along += (dot * inverse) ** 2
+    return along / (total + FLOOR**2)
 
 
 def join_groups(groups: Groups, new: np.ndarray) -> Groups:
     """Combine the groups that share a number in `new`."""
     size, *sums = (np.bincount(new, column) for column in groups[:5])
-    position = np.column_stack([np.bincount(new, column) for column in groups.position.T])
-    # Scatter is kept about each mean: raw second moments would lose a tight group that is far from the origin.
-    shift = groups.position / groups.size[:, None] - (position / size[:, None])[new]
-    scatter = np.empty((len(size), *groups.scatter.shape[1:]))
-    for a, b in zip(*np.triu_indices(position.shape[1]), strict=True):
-        moved = groups.scatter[:, a, b] + groups.size * shift[:, a] * shift[:, b]
-        scatter[:, a, b] = scatter[:, b, a] = np.bincount(new, moved)
+    dims = groups.position.shape[1]
+    position, scatter = np.zeros((len(size), dims)), np.zeros((len(size), dims, dims))
+    _add_moments(groups.size, groups.position, groups.scatter, new, size, position, scatter)
     peaks = least(new, groups.peak), least(new, groups.broad_peak)
     return Groups._make([size, *sums, position, scatter, *peaks, -least(new, -groups.widest)])
+
+
+@kernel
+def _add_moments(
+    size: np.ndarray, position: np.ndarray, scatter: np.ndarray, new: np.ndarray,
+    new_size: np.ndarray, new_position: np.ndarray, new_scatter: np.ndarray,
+) -> None:  # fmt: skip
+    """Scatter is kept about each mean: raw second moments would lose a tight group that is far from the origin."""
+    dims = position.shape[1]
+    for i in range(len(new)):
+        for a in range(dims):
+            new_position[new[i], a] += position[i, a]
+    for i in range(len(new)):
+        to, inverse = new[i], 1 / size[i]
+        share = size[i] / new_size[to]
+        for a in range(dims):
+            shift = (position[i, a] - share * new_position[to, a]) * inverse
+            for b in range(dims):
+                new_scatter[to, a, b] += shift * (position[i, b] - share * new_position[to, b])
+                if len(scatter):  # single points have none
+                    new_scatter[to, a, b] += scatter[i, a, b]
+
+
+def normals(groups: Groups) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's mean and covariance. The covariance is rounder where few points give it, and never singular."""
+    size, dims = groups.size, groups.position.shape[1]
+    covariance = groups.scatter / size[:, None, None]
+    blur = np.exp(2 * groups.spacing / size) / (16 * dims) + np.einsum("nii->n", covariance) * (0.5 / size + 1e-9)
+    return groups.position / size[:, None], covariance + blur[:, None, None] * np.eye(dims)
 
 
 def least(group: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -177,11 +177,30 @@ def least(group: np.ndarray, values: np.ndarray) -> np.ndarray:
 def join_borders(borders: Borders, new: np.ndarray) -> Borders:
     """Rename the borders' groups by `new`, drop those inside a group, and combine those between the same two."""
     first, second = new[borders.first].astype(np.int64), new[borders.second].astype(np.int64)
-    borders = borders._replace(upward_edges=borders.upward_edges * np.sign(second - first))
     keys = np.minimum(first, second) << 32 | np.maximum(first, second)
     order = np.flatnonzero(first != second)
     order = order[np.argsort(keys[order], kind="stable")]
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    keys = keys[order[starts]]
-    columns = (rule.reduceat(column[order], starts) for rule, column in zip(BORDER_RULES, borders[2:], strict=True))
-    return Borders(keys >> 32, keys & 0xFFFFFFFF, *columns)
+    is_new = np.diff(keys[order], prepend=-1) > 0
+    keys = keys[order[is_new]]
+    joined = np.empty((MEASURES, len(keys)))
+    _combine(borders[2:], order, is_new, first > second, joined)
+    return Borders(keys >> 32, keys & 0xFFFFFFFF, *joined)
+
+
+@kernel
+def _combine(
+    measures: tuple[np.ndarray, ...], order: np.ndarray, is_new: np.ndarray, turned: np.ndarray, joined: np.ndarray
+) -> None:
+    for measure in range(MEASURES):
+        values, at = measures[measure], -1
+        for place in range(len(order)):
+            value = values[order[place]]
+            if measure < SIGNED and turned[order[place]]:
+                value = -value
+            if is_new[place]:
+                at += 1
+            elif measure < SUMMED:
+                value += joined[measure, at]
+            else:
+                value = min(value, joined[measure, at])
+            joined[measure, at] = value

@@ -1,42 +1,53 @@
-"""Whether two neighbouring groups of points are one cluster: a small network on scale-free measures of their border.
+"""Whether two neighbouring groups of points are one cluster: a small network on scale-free measures of their border."""
 
-scripts/fit_points.py fits its weights.
-"""
-
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from imgclust.points.blocks import map_blocks
-from imgclust.points.groups import BLOCK_ROWS, Borders, Groups, dimension, least
+from imgclust.points.groups import BLOCK_ROWS, Borders, Groups, least
+from imgclust.points.neighborhoods import Neighborhoods, dimension
+from imgclust.points.perceptron import Perceptron, log_odds
+from imgclust.points.separation import Bodies, bodies_of, separation
 
-WEIGHTS = Path(__file__).with_name("merge_rule.npz")
+MERGE_RULE = Path(__file__).with_name("merge_rule.npz")  # written by scripts/training/fit_points.py
 CRUMB_RATIO = 100
 CRUMB_ODDS = 1.0  # just enough to merge, once all surer merges are done
-
-Weights = dict[str, np.ndarray]
+SEAMLESS = 1e-6
+# The rule has met few larger sets, and tells none apart from these.
+MOST_POINTS, MOST_GROUPS = 100_000, 300
 
 
 class Context(NamedTuple):
     """What each group's other borders look like, and the whole set."""
 
+    bodies: Bodies
+    borders: np.ndarray  # how many each group has
     edges: np.ndarray
+    most_edges: np.ndarray  # on one border
     gap: np.ndarray  # the least
     widest_gap: np.ndarray
     saddle: np.ndarray  # the least
     size: float
     radius: float
+    growth: float
+    # Summed over the points: their group's log size, its log radius, and the depth of its shallowest valley.
+    usual: np.ndarray
+    own: np.ndarray  # each group's part of those sums
 
 
-def context_of(groups: Groups, borders: Borders) -> Context:
-    ends, count = np.r_[borders.first, borders.second], groups.size.sum()
-    gaps = np.tile(borders.gap, 2)
+def context_of(around: Neighborhoods, group: np.ndarray, groups: Groups, borders: Borders) -> Context:
+    ends, count, bodies = np.r_[borders.first, borders.second], len(group), bodies_of(around.position, group, groups)
+    gaps, edges = np.tile(borders.gap, 2), np.tile(borders.edges, 2)
     gap, widest_gap, saddle = least(ends, gaps), -least(ends, -gaps), least(ends, np.tile(borders.smooth_saddle, 2))
     scatter = np.einsum("nii", groups.scatter).sum() + (groups.position**2 / groups.size[:, None]).sum()
+    radius = np.log(np.einsum("nii->n", bodies.covariance)) / 2
+    depth = np.minimum(3, (saddle - groups.peak) * dimension(groups.growth / groups.size))
+    own = np.array([np.log(groups.size), radius, depth]) * groups.size
+    around_each = np.bincount(ends), np.bincount(ends, edges), -least(ends, -edges), gap, widest_gap, saddle
     return Context(
-        np.bincount(ends, np.tile(borders.edges, 2)), gap, widest_gap, saddle, count, np.log(scatter / count) / 2
+        bodies, *around_each, count, np.log(scatter / count) / 2, groups.growth.sum() / count, own.sum(1), own
     )
 
 
@@ -45,7 +56,7 @@ def features(groups: Groups, borders: Borders, context: Context) -> np.ndarray:
     swap = groups.size[borders.first] > groups.size[borders.second]
     ends = np.where(swap, [borders.second, borders.first], [borders.first, borders.second])
     side = Groups(*(column.take(ends, axis=0) for column in groups))  # each column is (2, borders, ...)
-    size, edges = side.size, borders.edges
+    size, edges, direction = side.size, borders.edges, np.where(swap, -1, 1)
     spacing, sparsity = side.spacing / size, side.sparsity / size
     dims = dimension(side.growth.sum(0) / size.sum(0))
     dips = (borders.smooth_saddle - side.peak) * dims, (borders.broad_saddle - side.broad_peak) * dims
@@ -58,6 +69,7 @@ def features(groups: Groups, borders: Borders, context: Context) -> np.ndarray:
         borders.gap - context.widest_gap[ends],
         borders.gap - context.radius,
         borders.local_gap,
+        borders.sideways_gap - borders.local_gap,
         borders.length / edges - borders.gap,
     ]
     valleys = [
@@ -69,18 +81,34 @@ def features(groups: Groups, borders: Borders, context: Context) -> np.ndarray:
         (borders.sparsity / edges - sparsity) * dims,
         (borders.smooth_saddle - context.saddle[ends]) * dims,
         np.sqrt(np.maximum(0, side.sparsity_squared / size - sparsity**2)) * dims,
+        direction * borders.rise / edges * dims,
     ]
+    rest = context.size - size.sum(0)
+    usual = (context.usual[:, None] - context.own[:, ends].sum(1)) / np.maximum(rest, 1)
+    others = [(rest > 0) * each for each in (np.log(size) - usual[0], 2 * (radius - usual[1]), usual[2])]
+    whole = min(len(groups.size), MOST_GROUPS), context.growth + 0.02, groups.position.shape[1]
     counts = [
-        np.log(size),
-        np.log(context.size / size[1]),
+        np.log(np.minimum(size, MOST_POINTS)),
+        np.log(np.minimum(context.size / size[1], MOST_GROUPS)),
         np.log(edges),
         np.log(edges / context.edges[ends]),
+        np.log(edges / context.most_edges[ends]),
+        np.log(np.minimum(context.borders[ends], MOST_GROUPS)),
         np.log1p(borders.close_edges),
-        np.where(swap, -1, 1) * borders.upward_edges / edges,
+        direction * borders.upward_edges / edges,
+        borders.shared / edges,
+        borders.alignment / edges,
         np.log(side.growth / size + 0.02),
+        np.sqrt(rest / context.size),
+        np.log(whole)[:, None].repeat(len(edges), 1),
     ]
-    # arcsinh keeps the detail near 0, where the decisions are close, and tames the far tails.
-    return np.vstack([np.arcsinh(np.vstack(gaps + valleys + shapes, dtype=np.float32)), *counts], dtype=np.float32).T
+    unbounded = gaps + valleys + shapes + others + separation(context.bodies, ends, size)
+    return np.vstack([tamed(unbounded), *counts], dtype=np.float32).T
+
+
+def tamed(measures: list[np.ndarray]) -> np.ndarray:
+    """Keep the detail near 0, where the decisions are close, and hold the tails to what a network was fitted on."""
+    return np.arcsinh(np.vstack(measures, dtype=np.float32).clip(-20, 20))
 
 
 def _shapes(side: Groups, blur: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -105,24 +133,24 @@ def _shapes(side: Groups, blur: np.ndarray) -> tuple[np.ndarray, list[np.ndarray
     ]
 
 
-def log_odds(inputs: np.ndarray, weights: Weights) -> np.ndarray:
-    """The network. Inputs are held to the range that it was fitted on."""
-    values = np.clip(inputs, weights["low"], weights["high"])
-    for layer in "12":
-        values = np.maximum(0, values @ weights["weight" + layer] + weights["bias" + layer])
-    return (values @ weights["weight3"] + weights["bias3"])[:, 0]
-
-
-def merge_odds(groups: Groups, borders: Borders, weights: Weights) -> np.ndarray:
+def merge_odds(
+    rule: Perceptron, around: Neighborhoods, group: np.ndarray, groups: Groups, borders: Borders
+) -> np.ndarray:
     """For each border, the log odds that its two groups are one cluster."""
-    context = context_of(groups, borders)
+    context = context_of(around, group, groups, borders)
 
     def block(rows: slice) -> np.ndarray:
         some = Borders(*(column[rows] for column in borders))
-        odds = log_odds(features(groups, some, context), weights)
-        return np.where(_is_crumb(groups, some), np.logaddexp(odds, CRUMB_ODDS), odds)
+        odds = log_odds(rule, features(groups, some, context))
+        return np.where(_is_crumb(groups, some) | _is_seamless(groups, some), np.logaddexp(odds, CRUMB_ODDS), odds)
 
     return np.concatenate(map_blocks(block, len(borders.first), BLOCK_ROWS))
+
+
+def _is_seamless(groups: Groups, borders: Borders) -> np.ndarray:
+    """Where there is no gap and no valley at all, as inside a grid. The network sees too few long grids to know."""
+    peak = np.minimum(groups.peak[borders.first], groups.peak[borders.second])
+    return (borders.smooth_saddle < peak + SEAMLESS) & (borders.local_gap < SEAMLESS)
 
 
 def _is_crumb(groups: Groups, borders: Borders) -> np.ndarray:
@@ -131,9 +159,3 @@ def _is_crumb(groups: Groups, borders: Borders) -> np.ndarray:
     small = np.where(first < second, borders.first, borders.second)
     touches = borders.gap < np.log(2) + groups.spacing[small] / groups.size[small]
     return touches & (CRUMB_RATIO * groups.size[small] < np.maximum(first, second))
-
-
-@cache
-def fitted_weights() -> Weights:
-    with np.load(WEIGHTS) as file:
-        return dict(file)

@@ -4,10 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from imgclust.points.boruvka import connect, spanning_tree
+from imgclust.points.boruvka import connect, span_points
 from imgclust.points.duplicates import distinct
 from imgclust.points.estimator import Clusterer, cluster_count
-from imgclust.points.tree import build_tree, neighbors
 
 
 class MSTClustering(Clusterer):
@@ -24,12 +23,9 @@ class MSTClustering(Clusterer):
         points = self._fit_points(X)
         first, place = distinct(points)
         cuts = min(cluster_count(self.n_clusters, points), len(first)) - 1
-        tree = build_tree(points.take(first, axis=0))
-        # Longer lists spare searches, which cost more with every dimension.
-        listed = min(len(first), 3 + 2 * points.shape[1], 24)
-        edges, lengths = spanning_tree(tree, *neighbors(tree, tree.points, listed))
+        edges, lengths = span_points(points.take(first, axis=0))
         copies = np.flatnonzero(first[place] != np.arange(len(points)))
-        self.edges_ = np.vstack([first[tree.order][edges], np.column_stack([first[place[copies]], copies])])
+        self.edges_ = np.vstack([first[edges], np.column_stack([first[place[copies]], copies])])
         self.lengths_ = np.append(lengths, np.zeros(len(copies)))
         dropped = np.argpartition(-lengths, cuts - 1)[:cuts] if cuts else np.empty(0, int)
         self.links_ = np.delete(self.edges_, dropped, axis=0)

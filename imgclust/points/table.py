@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import dropwhile, pairwise, takewhile
 from typing import BinaryIO
 
@@ -14,6 +14,7 @@ import clevercsv
 import numpy as np
 
 SNIFFED_CHARACTERS = 20_000
+MOST_SUBHEADERS = 4
 SAMPLE_ROWS = 500  # enough to tell a column of numbers from one of text
 
 # Also what only looks like a number, such as $5 or 1 234: its column should get an error, not be taken for text.
@@ -21,6 +22,7 @@ _NUMERIC = re.compile(r"[-+\u2212($€£¥<>~' ]*[.,]?\d[\d.,'\u2019\s]*(e[-+\u2
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?")
 _YEAR = re.compile(r"(19|20)\d\d")
 _DOTTED_DATE = re.compile(r"\d+\.\d\d?\.\d+")
+_UNIT = re.compile(r"[(\[].+[)\]]|%|°[CF]?|[nuµμmck]?[mglLsV](\^?[23²³])?|px|pixels?|microns?|sec|min|deg|a\.?u\.?")
 _MISSING = re.compile(r"|[-?.\u2013\u2014]|#?n/?a|nan|null|none|[-+]?inf(inity)?|#.+[!?]", re.IGNORECASE)
 
 
@@ -32,6 +34,7 @@ class Table:
     header: int = 0  # the header's row, or 0
     delimiter: str = ","
     encoding: str = "utf-8"
+    subheader: Sequence[list[str]] = ()  # the rows of other names and of units below the header
 
 
 def is_number(cell: str) -> bool:
@@ -69,12 +72,21 @@ def read_table(data: bytes, header: int | None = None) -> Table:
     elif header and header not in records:
         raise ValueError(f"row {header} is blank, so it cannot be the header")
     rows = [row for row in records if row > header]
+    subheader = list(takewhile(lambda row: _names_only(records[row]), rows[: MOST_SUBHEADERS * bool(header)]))
+    subheader = subheader if len(subheader) < len(rows) and not _names_only(records[rows[len(subheader)]]) else []
+    rows = rows[len(subheader) :]
     if not rows:
         raise ValueError("the table has a header and no data")
     names = records.get(header, [])
     if delimiter == " " and len(names) > (width := max(len(records[row]) for row in rows)):
         raise ValueError(f"row {header} has {len(names)} names for {width} columns; quote any name that holds a space")
-    return _assemble(names, {row: records[row] for row in rows}, header, delimiter, encoding.lower())
+    table = _assemble(names, {row: records[row] for row in rows}, header, delimiter, encoding.lower())
+    return replace(table, subheader=[records[row] for row in subheader])
+
+
+def _names_only(cells: list[str]) -> bool:
+    """Whether a row has no number, and no mark of a missing one but empty cells."""
+    return not any(is_number(cell) or (is_missing(cell) and cell.strip(" -")) for cell in cells)
 
 
 def _find_delimiter(text: str, header: int | None) -> str:
@@ -140,17 +152,22 @@ def _find_header(records: dict[int, list[str]]) -> int:
         cells = [cell for cell in records[row] if cell.strip()]
         if not records[row][0].strip() and len(cells) == width - 1:  # names, but for the index's
             return False
-        return len(cells) < min(3, len(numeric)) and not is_number(cells[0])
+        is_units = all(_UNIT.fullmatch(cell.strip()) for cell in cells) and not records[row][0].strip()
+        return len(cells) < min(3, len(numeric)) and not is_number(cells[0]) and not is_units
 
     above = list(takewhile(lambda row: not all(map(is_number, values(row))), records))
     if len(above) == len(records):  # every row has a gap, which reading the numbers will report
         above = list(takewhile(lambda row: not any(map(is_number, values(row))), records))
     named = [row for row in above if not is_title(row) and not any(map(is_number, values(row)))]
     named = [row for row in named if not all(map(is_missing, values(row)))]
-    if len(named) > 1 and named[-2] + 1 == named[-1] and len(numeric) > 1 and all(values(named[-2])):
-        raise ValueError(f"rows {named[-2]} and {named[-1]} both look like the header; choose one with --header")
     if named:
-        return named[-1]
+        *higher, last = named
+        full = list(takewhile(lambda row: all(values(row)), reversed(higher)))
+        if full and all(_UNIT.fullmatch(cell) for cell in values(last) if not is_missing(cell)):
+            return full[-1]  # the names, perhaps again in other words, and then the units
+        if last - 1 in full and len(numeric) > 1:
+            raise ValueError(f"rows {last - 1} and {last} both look like the header; choose one with --header")
+        return last
     if above and not all(map(is_title, above)):
         row = next(row for row in above if not is_title(row))
         raise ValueError(
@@ -209,6 +226,7 @@ def write_table(file: BinaryIO, table: Table, added: dict[str, list[str]], tabs:
     text = io.TextIOWrapper(file, encoding, newline="")
     writer = csv.writer(text, delimiter="\t" if tabs else ";" if table.delimiter == ";" else ",")
     writer.writerow(names)
+    writer.writerows((cells[: len(table.names)] + [""] * len(names))[: len(names)] for cells in table.subheader)
     writer.writerows(zip(*table.columns, *added.values(), strict=True))
     text.detach()
 

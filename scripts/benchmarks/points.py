@@ -111,7 +111,8 @@ def quality(folders: list[str]) -> None:
     for family, points, truth in sets:
         found = [method(points) for method in methods.values()]
         # The index is 0 or 1 for one cloud, and a single outlier makes it 0; so count the clusters instead.
-        scores[family].append([score(labels, truth) if truth.max() else labels.max() == 0 for labels in found])
+        row = [score(labels, truth) if truth.max() else labels.max() == 0 for labels in found]
+        scores[family if truth.max() else "one cloud"].append(row)
     print("| family | sets |", " | ".join(methods), "|")
     for family, rows in sorted(scores.items()):
         print(f"| {family} | {len(rows)} |", " | ".join(f"{mean:.2f}" for mean in np.mean(rows, axis=0)), "|")

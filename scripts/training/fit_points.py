@@ -1,129 +1,123 @@
-"""Fit SmoothedVERI's merge rule on generated and given point sets, and write imgclust/points/merge_rule.npz.
+"""Fit SmoothedVERI's two rules on generated point sets, and write their weights into imgclust/points.
 
-The first pass merges by the true labels. Later passes follow the rule fitted so far, so that it meets its own mistakes.
+The first pass follows the true labels. Later passes follow the rules fitted so far, so that they meet their own
+mistakes. Everything is seeded, and no outside data is used.
 
-    python -m scripts.training.fit_points FOLDER
+    python -m scripts.training.fit_points
 """
 
-import argparse
-import warnings
-from itertools import cycle
-from pathlib import Path
+from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.neural_network import MLPClassifier
 
-from imgclust.points.groups import Borders, Groups, seed_groups, survey
-from imgclust.points.merge_rule import WEIGHTS, Weights, context_of, features, log_odds
-from imgclust.points.smoothed import THRESHOLDS, merge, smoothed_clusters
-from imgclust.points.tree import build_tree
-from scripts.training.point_sets import crowd, point_set, read_sets, score
+from imgclust.points.groups import Borders, Groups
+from imgclust.points.merge_rule import MERGE_RULE, context_of, features
+from imgclust.points.metric import rounder
+from imgclust.points.neighborhoods import CLOSE
+from imgclust.points.perceptron import Perceptron, log_odds, save_perceptron
+from imgclust.points.sample import sample_of, surveyed
+from imgclust.points.settling import SETTLE_RULE
+from imgclust.points.smoothed import STAGES, Rules, grow, pilot_labels
+from scripts.training.perceptron import fit_perceptron
+from scripts.training.point_sets import crowd, point_set
+from scripts.training.point_shapes import Labelled, Rng
 
-PASSES = (300, 900, 1500, 1800)  # sets in each; their seeds stay below those that bench_points.py scores
-CROWDS = (110, 110)  # very large sets, in further passes
-CROWD_REPEATS = 2
-HIDDEN = (64, 32)
-EPOCHS = 15
-FOLDS = 3
-RATE = 6  # of sampling borders
-LAST_BORDERS = 30
-VARIANTS = 20  # of each given set
+# Each pass's new sets, whose seeds stay below those that the benchmark scores, and its steps of fitting.
+PASSES = ((200, 1608), (800, 4963), (3000, 13099))
+CROWD_SHARE = 0.006  # very large sets
+MERGE_HIDDEN, SETTLE_HIDDEN = (96, 48), (32, 16)
+DECAY, JITTER = 0.12, 0.08
+RATE = 5  # of sampling borders
+LAST_BORDERS = 20
+POINTS = 12  # sampled in each round of settling
 NOISE_WEIGHT = 0.1
 
 
-def examples(points: np.ndarray, truth: np.ndarray, weights: Weights | None, rng: np.random.Generator) -> np.ndarray:
-    """Rows of features, then 1 for "same cluster" or 0, drawn from the borders met while merging one set."""
-    points, first, copies = np.unique(points, axis=0, return_index=True, return_counts=True)
-    tree = build_tree(points)
-    seed, groups, borders = seed_groups(tree.points, survey(tree, copies[tree.order]))
-    truth = truth[first[tree.order]]
+class Lessons(NamedTuple):
+    """For each rule, tables with a row for each decision: its features, the right answer and a weight."""
+
+    merge: list[np.ndarray]
+    settle: list[np.ndarray]
+
+
+def watch(points: np.ndarray, truth: np.ndarray, rules: Rules | None, rng: Rng, lessons: Lessons) -> None:
+    """Cluster one set, and add a sample of the decisions to `lessons`."""
+    sample = sample_of(points)
+    if len(sample.row) <= CLOSE + 1:
+        return
+    metric = partial(rounder, cluster=partial(pilot_labels, rules)) if rules and rng.random() < 0.4 else np.asarray
+    (points, _, row, _), around = surveyed(sample, metric)
+    truth, real = truth[row], truth[row] >= 0
     # Noise should end up in the nearest cluster, where the outlier test finds it.
-    real = truth >= 0
-    truth = truth[real][KDTree(tree.points[real]).query(tree.points)[1]]
+    truth[~real] = truth[real][KDTree(points[real]).query(points[~real])[1]]
     votes, kinds = np.where(real, 1, NOISE_WEIGHT), truth.max() + 1
     typical = (np.bincount(truth) ** 2).sum() / len(truth)
-    guided = weights is None or rng.random() < 0.5
-    rows, seen = [], np.empty(0)
+    guided, seen = rules is None or rng.random() < 0.3, np.empty(0)
 
-    def rule(groups: Groups, borders: Borders, cluster: np.ndarray) -> np.ndarray:
+    def tally(group: np.ndarray) -> np.ndarray:
+        return np.bincount(group * kinds + truth, votes, (group.max() + 1) * kinds).reshape(-1, kinds)
+
+    def rule(group: np.ndarray, groups: Groups, borders: Borders) -> np.ndarray:
         nonlocal seen
-        tally = np.bincount(cluster[seed] * kinds + truth, votes, len(groups.size) * kinds).reshape(-1, kinds)
-        label, mass = tally.argmax(1), tally.sum(1)
+        label, mass = (counts := tally(group)).argmax(1), counts.sum(1)
         same = label[borders.first] == label[borders.second]
-        inputs = features(groups, borders, context_of(groups, borders))
-        # Draw a border by how much a mistake there would cost, and only when it is new.
-        stake = np.sqrt(mass[borders.first] * mass[borders.second] / (typical * len(truth)))
+        inputs = features(groups, borders, context_of(around, group, groups, borders))
+        odds = log_odds(rules.merge, inputs) if rules else np.log(borders.edges) + rng.random(len(same))
+        # Draw a border by how much a mistake there would cost, and seldom if it was there in the last round.
+        stake = RATE * np.sqrt(mass[borders.first] * mass[borders.second] / (typical * len(truth)))
         marks = groups.spacing[borders.first] + groups.spacing[borders.second]
-        odds = 4 + np.log(borders.edges) + rng.random(len(same)) if weights is None else log_odds(inputs, weights)
-        drawn = (rng.random(len(same)) < RATE * stake) & ~np.isin(marks, seen)
-        if odds.max() <= THRESHOLDS[-1]:  # what is left at the end shows, however small
-            drawn |= rng.random(len(same)) < LAST_BORDERS / len(same)
-        rows.append(np.column_stack([inputs[drawn], same[drawn]]))
-        seen = marks
-        return np.where(same, np.logaddexp(0, odds) + THRESHOLDS[-1] + 1e-3, -1) if guided else odds
+        stake *= np.where(np.isin(marks, seen), 0.2, 1)
+        if odds.max() <= STAGES[-1][-1]:  # what is left at the end shows, however small
+            stake = np.maximum(stake, min(1, LAST_BORDERS / len(same)))
+        drawn, seen = rng.random(len(same)) < stake, marks
+        lessons.merge.append(np.c_[inputs[drawn], same[drawn], np.maximum(1, stake[drawn]) ** 0.5].astype(np.float32))
+        return np.where(same, np.logaddexp(0, odds) + 1e-3, -1) if guided else odds
 
-    merge(groups, borders, rule)
-    return np.vstack(rows) if rows else np.empty(0)
+    def judge(inputs: np.ndarray, some: np.ndarray, sides: np.ndarray, cluster: np.ndarray) -> np.ndarray:
+        right = tally(cluster).argmax(1)[sides] == truth[some]
+        # Where both sides are of one cluster, either will do, and the rule is left to its own mind.
+        drawn = np.flatnonzero((right[0] != right[1]) & real[some] & (rng.random(len(some)) < POINTS / len(some)))
+        weight = np.full(len(drawn), max(1, len(some) / POINTS) * 100 / len(truth)) ** 0.5
+        lessons.settle.append(np.c_[inputs[drawn], right[1, drawn], weight].astype(np.float32))
+        return log_odds(rules.settle, inputs) if rules else np.zeros(len(some))
 
-
-def fit(rows: np.ndarray, epochs: int) -> Weights:
-    low, high = np.quantile(rows[:, :-1], [0.0002, 0.9998], axis=0).astype(np.float32)
-    inputs = np.clip(rows[:, :-1], low, high)
-    mean, scale = inputs.mean(0, dtype=float), inputs.std(0, dtype=float)
-    inputs = ((inputs - mean) / scale).astype(np.float32)
-    network = MLPClassifier(HIDDEN, alpha=0.02, batch_size=512, random_state=0, warm_start=True)
-    for rate, length in ((3e-3, epochs), (7e-4, epochs // 3), (1e-4, 2)):
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            network.set_params(learning_rate_init=rate, max_iter=length).fit(inputs, rows[:, -1])
-    weights = {"low": low, "high": high}
-    for layer, weight, bias in zip("123", network.coefs_, network.intercepts_, strict=True):
-        weights["weight" + layer], weights["bias" + layer] = weight, bias
-    weights["weight1"] = weights["weight1"] / scale[:, None]
-    weights["bias1"] = weights["bias1"] - mean @ weights["weight1"]
-    print(f"{len(rows):,} borders, {rows[:, -1].mean():.0%} inside a cluster, loss {network.loss_:.3f}", flush=True)
-    # Weights that decay left near zero would be denormal in products, which is slow.
-    return {name: np.where(abs(array) < 1e-6, 0, array).astype(np.float32) for name, array in weights.items()}
+    grow(around, rule, judge)
 
 
-def variant(points: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Most of the points, slightly sheared."""
-    (count, dims), share = points.shape, rng.uniform(0.6, 1)
-    kept = rng.permutation(count)[: int(count * share)]
-    return points[kept] @ (np.eye(dims) + rng.normal(size=(dims, dims)) * 0.1 / np.sqrt(dims)), truth[kept]
+def gather(sets: Iterable[Labelled], rules: Rules | None, rng: Rng) -> Lessons:
+    lessons = Lessons([], [])
+    for points, truth in sets:
+        watch(points, truth, rules, rng, lessons)
+    return lessons
+
+
+def fit(parts: list[Lessons], steps: int) -> Rules:
+    def network(tables: list[np.ndarray], hidden: tuple[int, ...], steps: int) -> Perceptron:
+        rows = np.vstack(tables)
+        return fit_perceptron(
+            rows[:, :-2], rows[:, -2], rows[:, -1], hidden=hidden, steps=steps, decay=DECAY, jitter=JITTER
+        )
+
+    merge, settle = ([table for tables in kind for table in tables] for kind in zip(*parts, strict=True))
+    return Rules(network(merge, MERGE_HIDDEN, steps), network(settle, SETTLE_HIDDEN, steps // 2))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="a folder of CSV files with a header and labels last; 0 is noise")
-    given = read_sets(parser.parse_args().data)
-    rng, weights, rows, start = np.random.default_rng(0), None, [], 0
-    for count in PASSES:
-        if start == PASSES[0]:
-            rows = []  # the true labels merge in an order that the rule never does
-        found = (examples(*point_set(seed)[1:], weights, rng) for seed in range(start, start + count))
-        rows += [each for each in found if len(each)]
-        start += count
-        weights = fit(np.vstack(rows), EPOCHS // 3)
-    for number, count in enumerate(CROWDS, 1):
-        rows += [examples(*crowd(rng), weights, rng) for _ in range(count)] * CROWD_REPEATS
-        weights = fit(np.vstack(rows), EPOCHS if number == len(CROWDS) else EPOCHS // 3)
-    assert weights is not None
-
-    def report(name: str, rules: list[Weights]) -> None:
-        scores = [
-            score(smoothed_clusters(points, rule)[0], truth) for (points, truth), rule in zip(given, cycle(rules))
-        ]
-        print(f"mean ARI on the given sets, {name}: {np.mean(scores):.3f}", flush=True)
-
-    report("fitted on generated sets alone", [weights])
-    more = [np.vstack([examples(*variant(*each, rng), weights, rng) for _ in range(VARIANTS)]) for each in given]
-    others = [[each for i, each in enumerate(more) if i % FOLDS != fold] for fold in range(FOLDS)]
-    report(f"{FOLDS}-fold cross-validated", [fit(np.vstack(rows + each), EPOCHS) for each in others])
-    weights = fit(np.vstack(rows + more), EPOCHS)
-    report("fitted on all", [weights])
-    np.savez(WEIGHTS, **weights)
+    rng, rules, parts, start = np.random.default_rng(0), None, [], 0
+    for number, (count, steps) in enumerate(PASSES):
+        if number == 1:
+            parts = []  # the true labels merge in an order that the rule never does
+        seeds = range(start, start := start + count)
+        sets = (crowd(rng) if rng.random() < CROWD_SHARE else point_set(seed)[1:] for seed in seeds)
+        parts.append(gather(sets, rules, rng))
+        rules = fit(parts, steps)
+        print(f"fitted on {start:,} sets", flush=True)
+    assert rules is not None
+    save_perceptron(MERGE_RULE, rules.merge)
+    save_perceptron(SETTLE_RULE, rules.settle)
 
 
 if __name__ == "__main__":

@@ -7,95 +7,30 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from sklearn.metrics import adjusted_rand_score
 
-Rng = np.random.Generator
-Labelled = tuple[np.ndarray, np.ndarray]
-
-CLOUDS = ("normal", "heavy", "skewed", "lognormal", "ball", "box")
-
-
-def between(rng: Rng, low: float, high: float, size: int | None = None) -> np.ndarray:
-    """Log-uniform."""
-    return np.exp(rng.uniform(np.log(low), np.log(high), size))
-
-
-def rotation(rng: Rng, dims: int) -> np.ndarray:
-    return np.linalg.qr(rng.normal(size=(dims, dims)))[0]
-
-
-def directions(rng: Rng, count: int, dims: int) -> np.ndarray:
-    vectors = rng.normal(size=(count, dims))
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-
-def sizes(rng: Rng, k: int, least: int = 20, most: int = 500) -> np.ndarray:
-    typical = between(rng, least, max(least, min(most, 6000 / k))) * (12 if rng.random() < 0.025 else 1)
-    return np.maximum(least // 2, typical * np.exp(rng.normal(size=k) * rng.choice([0, 0.3, 0.9]))).astype(int)
-
-
-def labelled(parts: list[np.ndarray]) -> Labelled:
-    return np.vstack(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-
-
-def spacing(points: np.ndarray) -> float:
-    return float(np.median(KDTree(points).query(points, 4)[0][:, 3]))
-
-
-def thin(points: np.ndarray, count: int) -> np.ndarray:
-    """Keep `count` evenly spread points, as in sets that were drawn by hand or laid on a grid."""
-    while len(points) > count:
-        distance, other = (column[:, 1] for column in KDTree(points).query(points, 2))
-        pairs = np.flatnonzero((other[other] == np.arange(len(points))) & (other < np.arange(len(points))))
-        drop = pairs[np.argsort(distance[pairs])][: min(len(points) - count, len(points) // 6 + 1)]
-        points = np.delete(points, drop if len(drop) else 0, axis=0)
-    return points
-
-
-def cloud(rng: Rng, count: int, dims: int, kind: str) -> np.ndarray:
-    """Unit variance along each axis, roughly."""
-    points = rng.normal(size=(count, dims))
-    if kind == "heavy":
-        return points / np.sqrt(rng.chisquare(freedom := rng.uniform(3, 8), (count, 1)) / (freedom - 1.5))
-    if kind == "skewed":
-        shape = between(rng, 0.8, 6) * between(rng, 1, 1.5, dims)
-        return (rng.gamma(shape, size=(count, dims)) - shape) / np.sqrt(shape)
-    if kind == "lognormal":
-        sigma = rng.uniform(0.3, 1.1)
-        return (np.exp(sigma * points - sigma**2 / 2) - 1) / np.sqrt(np.exp(sigma**2) - 1)
-    if kind == "ball":
-        return directions(rng, count, dims) * rng.random((count, 1)) ** (1 / dims) * np.sqrt(dims + 2)
-    return rng.uniform(-1.73, 1.73, (count, dims)) if kind == "box" else points
-
-
-def mixture(rng: Rng, dims: int, counts: np.ndarray, gaps: tuple[float, float]) -> Labelled:
-    """Clouds, each slid in until it is some standard deviations, drawn from `gaps`, from the nearest."""
-    kind = rng.choice(CLOUDS, p=[0.6, 0.1, 0.1, 0.05, 0.09, 0.06] if len(counts) > 1 else None)
-    stretch, unequal = rng.choice([0, 0, 0.25, 0.6]), rng.choice([0, 0.15, 0.4, 0.8])
-    gap = between(rng, *gaps) * (1.15 if kind in ("ball", "box") else 1)
-    common = np.exp(rng.normal(size=dims) * rng.choice([0, 0, 0.4])) * np.arange(1, dims + 1) ** -rng.choice([0, 0.5])
-    centers, shapes, parts = [], [], []
-    for count in counts:
-        scales = np.exp(rng.normal(size=dims) * stretch + rng.normal() * unequal)
-        shape, center = scales[:, None] * rotation(rng, dims), np.zeros(dims)
-        if centers:
-            step, center = directions(rng, 1, dims)[0] * scales.min() / 4, centers[rng.integers(len(centers))]
-            wanted = gap * (1 + rng.exponential(0.2))
-            while True:
-                center, step = center + step, step * 1.03
-                lines = center - np.array(centers)
-                widths = np.linalg.norm(lines @ shape.T, axis=1)
-                widths += np.linalg.norm(np.einsum("kij,kj->ki", np.array(shapes), lines), axis=1)
-                if (2 * (lines**2).sum(1) > wanted * widths).all():
-                    break
-        centers.append(center)
-        shapes.append(shape)
-        parts.append((cloud(rng, count, dims, kind) @ shape + center) * (common if dims > 3 else 1))
-    return labelled(parts)
+from scripts.training.point_shapes import (
+    Labelled,
+    Rng,
+    bend,
+    between,
+    cloud,
+    curve,
+    directions,
+    figure,
+    labelled,
+    lumpy,
+    mixture,
+    rotation,
+    sizes,
+    slide,
+    spacing,
+    thin,
+)
 
 
 def blobs(rng: Rng) -> Labelled:
     dims = rng.choice([1, 2, 3], p=[0.15, 0.65, 0.2])
     counts = sizes(rng, int(between(rng, 2, 8 if rng.random() < 0.6 else 60)), 30, 2000 if rng.random() < 0.3 else 400)
-    return mixture(rng, dims, counts, (2.6 if counts.min() > 200 else 3.0, 6))
+    return mixture(rng, dims, counts, (2.4 if counts.min() > 150 else 2.8, 5.5))
 
 
 def far_blobs(rng: Rng) -> Labelled:
@@ -112,12 +47,55 @@ def table(rng: Rng) -> Labelled:
     return mixture(rng, int(between(rng, 4, 40)), sizes(rng, rng.integers(2, 11), 30), (2.8, 8))
 
 
+def measurements(rng: Rng) -> Labelled:
+    """Overlapping classes in a table: a few hidden traits, seen through correlated, skewed and noisy columns."""
+    dims, k = int(between(rng, 4, 45)), rng.choice([1, 2, 2, 2, 3, 3, 3, 4, 5, 6, 8, 10])
+    counts = 6 + (between(rng, 100, 1500) * rng.dirichlet(np.full(k, rng.choice([1.5, 5, 50])))).astype(int)
+    traits, labels = mixture(rng, rng.integers(2, min(dims, 3 + k, 8) + 1), counts, (2.5, 5.5))
+    if k > 1 and rng.random() < 0.5:  # as with size or grade, one end varies more
+        traits = traits * np.exp(np.tanh(traits @ directions(rng, 1, traits.shape[1]).T / traits.std()) * 0.3)
+    traits = bend(rng, traits, rng.choice([0, 0.3]))
+    within = np.sqrt(np.mean([traits[labels == each].var(0).mean() for each in range(k)]))
+    loadings = rng.normal(size=(traits.shape[1], dims)) * (rng.random(dims) < rng.uniform(0.6, 1.5))
+    noise = cloud(rng, len(labels), dims, rng.choice(["normal", "normal", "heavy", "skewed"]))
+    noise *= between(rng, 0.08, 0.4) * np.sqrt(dims) * between(rng, 0.6, 1.6, dims)
+    points = traits @ loadings / within + noise * np.exp(rng.normal(size=k) * rng.choice([0, 0.3]))[labels, None]
+    for _ in range(rng.integers(4)):  # traits that several columns share, and that no class has to itself
+        nuisance = cloud(rng, len(labels), 1, rng.choice(["normal", "skewed", "lognormal"]))
+        points += nuisance * rng.normal(size=dims) * (rng.random(dims) < 0.4) * rng.uniform(0.5, 2)
+    points = (points - points.mean(0)) / points.std(0)
+    skew = rng.uniform(0.01, rng.choice([0.02, 0.4, 0.8]), dims)
+    points = np.exp(skew * points.clip(-4, 4))
+    floored = rng.random(dims) < rng.choice([0, 0, 0.2])  # below the limit of detection
+    points = np.where(floored, np.maximum(points, np.quantile(points, rng.uniform(0.3, 0.8), axis=0)), points)
+    return points / points.std(0) * np.exp(rng.normal(size=dims) * rng.choice([0.1, 0.3, 0.5])), labels
+
+
+def clumps(rng: Rng) -> Labelled:
+    """A few hundred points in bent clumps of uneven size and density."""
+    k, dims = rng.integers(2, 7), rng.choice([2, 2, 2, 3])
+    counts = 12 + (between(rng, 60, 500) * rng.dirichlet(np.full(k, rng.choice([2, 20])))).astype(int)
+    points, labels = mixture(rng, dims, counts, (2.6, 5))
+    return bend(rng, points, rng.uniform(0, 0.5)), labels
+
+
 def single(rng: Rng) -> Labelled:
     dims = rng.choice([1, 1, 1, 2, 2, 2, 2, 3, 3, 5, 10, 30])
     count = int(between(rng, 2000, 40_000) if dims < 3 and rng.random() < 0.12 else between(rng, 12, 3000))
     if dims == 2 and rng.random() < 0.3:
         return labelled([figure(rng, max(60, count), 2, False)])
     return mixture(rng, dims, np.array([count]), (1, 1))
+
+
+def flat(rng: Rng) -> Labelled:
+    """One box, filled evenly: at random, or on a grid that may be shaken."""
+    dims = rng.choice([1, 2, 2, 2, 3])
+    sides = between(rng, 1, rng.choice([1.2, 5]), dims)
+    sides *= (between(rng, 30, 12_000 if rng.random() < 0.15 else 1500) / sides.prod()) ** (1 / dims)
+    if rng.random() < 0.7:
+        return labelled([rng.random((int(sides.prod()), dims)) * sides])
+    grid = np.argwhere(np.ones(np.ceil(sides).astype(int)))
+    return labelled([grid + rng.normal(size=grid.shape) * rng.choice([0, 0, 0.05, 0.25])])
 
 
 def crowd(rng: Rng) -> Labelled:
@@ -127,33 +105,6 @@ def crowd(rng: Rng) -> Labelled:
     if k == 1 and dims > 1 and rng.random() < 0.2:
         return labelled([figure(rng, counts[0], dims, False)])
     return mixture(rng, dims, counts, (3, 12))
-
-
-def curve(rng: Rng, path: np.ndarray, count: int, width: float, even: bool) -> np.ndarray:
-    """Points along a polyline, blurred by `width`."""
-    ends = np.r_[0, np.cumsum(np.linalg.norm(np.diff(path, axis=0), axis=1))]
-    along = (np.linspace(0, 1, count) if even else rng.random(count)) ** rng.choice([1, 1, 1.3, 1.8]) * ends[-1]
-    points = np.column_stack([np.interp(along, ends, column) for column in path.T])
-    return points + width * cloud(rng, count, path.shape[1], rng.choice(["normal", "ball"]))
-
-
-def figure(rng: Rng, count: int, dims: int, even: bool) -> np.ndarray:
-    """A cloud, slab, ring, arc, line, wave or zigzag of about unit size."""
-    kind = rng.choice(["normal", "ball", "box", "ring", "arc", "line", "wave", "zigzag"])
-    if kind in ("normal", "ball", "box"):
-        points = cloud(rng, count * (3 if even else 1), dims, kind) * between(rng, 0.2, 0.6, dims)
-        return thin(points, count) @ rotation(rng, dims)
-    t = np.linspace(0, 1, 100)
-    angle = t * (2 * np.pi if kind == "ring" else rng.uniform(2, 5))
-    path = {
-        "line": [3 * t - 1.5, 0 * t],
-        "wave": [3 * t - 1.5, rng.uniform(0.2, 0.6) * np.sin(t * rng.uniform(4, 12))],
-        "zigzag": [3 * t - 1.5, abs(t * rng.uniform(1, 2.5) % 1 - 0.5) * 2],
-    }.get(kind, [np.cos(angle), np.sin(angle) * rng.uniform(0.6, 1)])
-    plane = rotation(rng, dims)[:2]
-    return curve(
-        rng, np.transpose(path) @ plane, max(count, 60), between(rng, 0.004, 0.18), even and rng.random() < 0.5
-    )
 
 
 def figures(rng: Rng) -> Labelled:
@@ -219,6 +170,45 @@ def necks(rng: Rng) -> Labelled:
     return labelled(parts)
 
 
+def touching(rng: Rng) -> Labelled:
+    """A body in the bend of an arc or against another figure, with a few of their points mingled."""
+    even, count = rng.random() < 0.4, int(between(rng, 80, 600))
+    angle = np.linspace(0, rng.uniform(2, 2 * np.pi), 100)
+    width = between(rng, 0.03, 0.25)
+    if rng.random() < 0.6:
+        arc = curve(rng, np.column_stack([np.cos(angle), np.sin(angle)]), count * (3 if even else 1), width, False)
+        parts = [thin(arc, count)]
+    else:
+        parts = [figure(rng, count, 2, even)]
+    bodies = rng.choice([1, 1, 2, 3])
+    for size in (count * between(rng, 0.4, 1.5, bodies)).astype(int):
+        kind = rng.choice(["normal", "ball", "box", "arc"], p=[0.4, 0.3, 0.15, 0.15])
+        part = figure(rng, size, 2, even, kind)
+        part = (part - part.mean(0) * (kind != "arc")) * rng.uniform(0.5, 1.1) / bodies**0.6
+        part += directions(rng, 1, 2) * 0.4 * (bodies > 1)
+        gap = max(spacing(part), spacing(parts[0])) * rng.uniform(1, 1.8)
+        parts.append(slide(rng, part, np.vstack(parts), gap, rng.uniform(0.005, 0.06)))
+    return labelled(parts)
+
+
+def junctions(rng: Rng) -> Labelled:
+    """Long clouds that meet or cross at an angle, or lines that run between dense clouds."""
+    k, count = rng.integers(2, 6), int(between(rng, 80, 500))
+    angles = (np.arange(k) + rng.uniform(-0.25, 0.25, k)) * 2 * np.pi / max(k, 3)
+    ways = np.column_stack([np.cos(angles), np.sin(angles)])
+    if rng.random() < 0.35:
+        width = between(rng, 0.005, 0.03)
+        parts = [way + cloud(rng, count, 2, "normal") * width * rng.uniform(2, 5) for way in ways]
+        pairs = [(a, b) for a in range(k) for b in range(a) if a == b + 1 or rng.random() < 0.4]
+        return labelled(parts + [curve(rng, ways[list(pair)], count, width, False) for pair in pairs])
+    width, kind, out = between(rng, 0.08, 0.3), rng.choice(["normal", "normal", "ball"]), rng.uniform(1.5, 2.6)
+    parts = [
+        (cloud(rng, int(count * rng.uniform(0.6, 1.4)), 2, kind) * [1, width] + [out, 0]) @ [[x, y], [-y, x]]
+        for x, y in ways
+    ]
+    return labelled(parts + [cloud(rng, count, 2, "normal") * width * rng.uniform(1, 2)] * int(rng.random() < 0.4))
+
+
 def contrasts(rng: Rng) -> Labelled:
     """Dense clouds that lie against a much sparser figure, or inside a sparse ring or shell."""
     dims, count = rng.choice([2, 2, 3]), int(between(rng, 80, 700))
@@ -263,18 +253,23 @@ def territories(rng: Rng) -> Labelled:
     return labelled(parts) if parts else territories(rng)
 
 
-FAMILIES = [blobs, far_blobs, tiny, table, single, figures, nested, necks, contrasts, territories]
-SHARES = [0.22, 0.05, 0.04, 0.1, 0.18, 0.12, 0.12, 0.06, 0.04, 0.07]
+SHARES = {
+    blobs: 14, far_blobs: 4, tiny: 6, table: 5, measurements: 13, clumps: 9, single: 13, flat: 6,
+    figures: 9, nested: 11, necks: 4, touching: 6, junctions: 3, contrasts: 3, territories: 5,
+}  # fmt: skip
 
 
 def point_set(seed: int) -> tuple[str, np.ndarray, np.ndarray]:
-    """A family's name, points and labels. Some sets get noise, bridges, extra dimensions or rounding."""
+    """A family's name, points and labels. Some sets get noise, bridges, extra dimensions, rounding or replicates."""
     rng = np.random.default_rng(seed)
-    family = FAMILIES[rng.choice(len(FAMILIES), p=SHARES)]
+    family = list(SHARES)[rng.choice(len(SHARES), p=np.divide(list(SHARES.values()), sum(SHARES.values())))]
     points, labels = family(rng)
+    if family in (figures, nested, territories, necks) and np.bincount(labels).min() > 80 and rng.random() < 0.3:
+        kept = lumpy(rng, points, spacing(points))
+        points, labels = points[kept], labels[kept]
     (count, dims), step = points.shape, spacing(points)
     extra = [np.empty((0, dims))]
-    if count > 150 and rng.random() < (0.45 if family is territories else 0.2):
+    if count > 150 and rng.random() < {territories: 0.45, measurements: 0}.get(family, 0.17):
         low, high = np.quantile(points, [0.005, 0.995], axis=0)
         margin = (high - low) * rng.uniform(0, 0.3)
         extra.append(rng.uniform(low - margin, high + margin, (int(count * between(rng, 0.02, 0.25)), dims)))
@@ -291,6 +286,19 @@ def point_set(seed: int) -> tuple[str, np.ndarray, np.ndarray]:
         )
     elif rng.random() < 0.12:
         points = np.round(points / (step * between(rng, 0.2, 20 if dims == 1 and count > 500 else 2) / np.sqrt(dims)))
+    elif rng.random() < 0.05:
+        within = np.median([points[labels == each].std(0) for each in range(labels.max() + 1)], axis=0)
+        coarse = rng.random(dims) < 0.5
+        unit = between(rng, 0.3, 1.2) * within if family in (blobs, far_blobs, table, single, flat) else 2 * step
+        points = np.where(coarse, np.round(points / unit) * unit, points)
+    elif count < 600 and rng.random() < 0.08:
+        rows = np.repeat(
+            np.arange(len(points)), rng.integers(2, 6) if rng.random() < 0.6 else rng.integers(1, 5, len(points))
+        )
+        points, labels = (
+            points[rows] + rng.normal(size=(len(rows), dims)) * step * between(rng, 0.01, 0.2) / np.sqrt(dims),
+            labels[rows],
+        )
     return family.__name__, points, labels
 
 

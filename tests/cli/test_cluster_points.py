@@ -5,9 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from sklearn.metrics import adjusted_rand_score
 
+from imgclust import measure
 from imgclust.cli import cluster_points
 from imgclust.cli.cluster_points import FINDS_K, NEEDS_K, main
+from imgclust.points import plot
 
 KNOWN = "x,y,kind\n0,0,=a\n1,0,=a\n4,0,<b>$\\x$\n5,0,<b>$\\x$\n6,0,c\n"
 
@@ -38,9 +41,48 @@ def test_each_method_adds_a_column_and_leaves_the_others(method, capsys):
 
 def test_columns_and_standardize_change_the_distances():
     np.save("a.npy", [[0, 0], [10, 1], [20, 0], [30, 1], [41, 0], [50, 1]])
-    for options, expected in [([], "000011"), (["--standardize"], "010101"), (["--columns", "2"], "010101")]:
+    cases = [(["--no-standardize"], "000011"), (["--standardize"], "010101"), (["--columns", "2"], "010101")]
+    for options, expected in cases:
         assert main(["a.npy", "--method", "mst", "-k", "2", "-o", "a.tsv", "-f", *options]) == 0
         assert "".join(row["cluster"] for row in read("a.tsv", delimiter="\t")) == expected
+
+
+@pytest.mark.parametrize("options", [[], ["-k", "2"]])
+def test_a_column_in_other_units_does_not_drown_the_rest(options, capsys):
+    kind = np.repeat([0, 1], 150)
+    np.save("a.npy", np.random.default_rng(0).normal(size=(300, 2)) * [5000, 0.1] + np.outer(kind, [0, 1]))
+    assert main(["a.npy", *options]) == 0
+    assert adjusted_rand_score(kind, [row["cluster"] for row in read("a.clusters.csv")]) > 0.95
+    assert "rescaled, as column1 would drown" in capsys.readouterr().err
+    assert main(["a.npy", "-f", "--no-standardize", *options]) == 0
+    assert adjusted_rand_score(kind, [row["cluster"] for row in read("a.clusters.csv")]) < 0.1
+    assert "nearly all the spread is in column1" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kinds", [1, 3])
+def test_regions_cluster_by_their_looks_and_not_their_places(kinds):
+    rng, (y, x) = np.random.default_rng(0), np.mgrid[-20:20, -20:20]
+    kind = rng.integers(kinds, size=60)  # dim and round, bright and round, dim and long
+    bodies = [np.hypot(y / long, x * long) < rng.uniform(8, 10) for long in np.where(kind == 2, 1.8, 1)]
+    labels = np.hstack([body * number for number, body in enumerate(bodies, 1)])
+    image = np.r_[30, np.where(kind == 1, 200, 110) + rng.normal(0, 5, 60)][labels] + rng.normal(0, 6, labels.shape)
+    image[labels == 60] = np.nan
+    table = measure(labels, image) | {"kind": kind}
+    with open("a.regions.csv", "w", newline="") as file:
+        csv.writer(file).writerows([table, *zip(*table.values(), strict=True)])
+    assert main(["a.regions.csv"]) == 0
+    assert adjusted_rand_score(kind[:-1], [row["cluster"] for row in read("a.regions.clusters.csv")][:-1]) == 1
+    Path("few.csv").write_text("\n".join(Path("a.regions.csv").read_text().splitlines()[:4]))
+    assert main(["a.regions.csv", "--label", "kind", "--classify", "few.csv"]) == 0
+    assert [int(row["cluster"]) for row in read("few.clusters.csv")] == kind[:3].tolist()
+
+
+def test_hover_is_given_identifiers_and_the_cells_as_they_were(monkeypatch):
+    scenes = []
+    monkeypatch.setattr(plot, "write_page", lambda file, scene: scenes.append(scene))
+    assert main(["grids.csv", "--standardize", "--plot", "a.html"]) == 0
+    assert [(name, cells[49]) for name, cells in scenes[0].columns] == [("id", "049"), ("x", "104.0"), ("y", "4")]
+    assert scenes[0].rows[49] == 51
 
 
 def test_label_reports_overlaps(capsys):

@@ -5,9 +5,11 @@ from sklearn.datasets import make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 from imgclust import SmoothedVERI
-from imgclust.points.groups import NEIGHBORS, seed_groups, survey
-from imgclust.points.merge_rule import fitted_weights, merge_odds
-from imgclust.points.smoothed import merge
+from imgclust.points.groups import TANGENT_NEIGHBORS, borders_of, groups_of, seed_groups
+from imgclust.points.merge_rule import merge_odds
+from imgclust.points.neighborhoods import NEIGHBORS, survey
+from imgclust.points.separation import bodies_of, separation
+from imgclust.points.smoothed import STAGES, fitted_rules, merge
 from imgclust.points.tree import build_tree
 
 
@@ -82,21 +84,24 @@ def test_units_origin_row_order_and_threads_do_not_matter(monkeypatch):
 @pytest.mark.parametrize("shape", [(20_000,), (140, 140)])
 def test_even_data_merges_in_few_rounds(shape):
     tree = build_tree(np.argwhere(np.ones(shape)).astype(float, order="C"))
-    _, groups, borders = seed_groups(tree.points, survey(tree, np.ones(len(tree.points), int)))
-    work = []
+    around, work = survey(tree, np.ones(len(tree.points), int)), []
 
-    def rule(groups, borders, _):
+    def rule(group, groups, borders):
         work.append(len(borders.first))
-        return merge_odds(groups, borders, fitted_weights())
+        return merge_odds(fitted_rules().merge, around, group, groups, borders)
 
-    assert not merge(groups, borders, rule).any()
+    group = seed_groups(around)
+    for thresholds in STAGES:
+        group = merge(around, group, rule, thresholds)
+    assert not group.any()
     assert sum(work) < 30 * work[0]
 
 
 def test_groups_and_borders_hold_the_sums_of_their_points():
     tree = build_tree(np.random.default_rng(0).normal(size=(150, 3)))
     around = survey(tree, np.ones(150, int))
-    group, groups, borders = seed_groups(tree.points, around)
+    group = seed_groups(around)
+    groups, borders = groups_of(around, group), borders_of(around, group)
     distances = cdist(tree.points, tree.points)
     edges = (distances.argsort(1).argsort(1) <= NEIGHBORS).astype(int)
     for p, q in around.tree_edges:
@@ -108,3 +113,38 @@ def test_groups_and_borders_hold_the_sums_of_their_points():
         up, down = edges[block], edges.T[block]
         assert (borders.edges[i], borders.upward_edges[i]) == (up.sum() + down.sum(), up.sum() - down.sum())
         assert borders.gap[i] == pytest.approx(np.log(distances[block][up + down > 0].min()))
+        pairs = [
+            (p, q, edges[p, q] + edges[q, p]) for p in np.flatnonzero(group == a) for q in np.flatnonzero(group == b)
+        ]
+        expected = sum(count * np.array(compare_ends(around, p, q)) for p, q, count in pairs)
+        assert [borders.rise[i], borders.shared[i], borders.alignment[i]] == pytest.approx(expected)
+
+
+def compare_ends(around, p, q):
+    line, shares = around.position[q] - around.position[p], []
+    for end, other in (p, q), (q, p):
+        offsets = around.position[np.setdiff1d(around.rows[end, :TANGENT_NEIGHBORS], other)] - around.position[end]
+        shares.append(((offsets @ line) ** 2).sum() / (offsets**2).sum() / (line @ line))
+    shared = len(set(around.rows[p]) & set(around.rows[q])) / NEIGHBORS
+    return around.sparsity[q] - around.sparsity[p], shared, min(shares)
+
+
+def test_separation_is_taken_along_fishers_direction():
+    points, truth = blobs([[0, 0, 0], [2, 1, 0]], [60, 140])
+    tree = build_tree(points @ np.random.default_rng(1).normal(size=(3, 3)))
+    around, group = survey(tree, np.ones(200)), truth[tree.order].astype(np.int32)
+    bodies = bodies_of(around.position, group, groups_of(around, group))
+    found = separation(bodies, np.array([[0], [1]]), np.array([[60.0], [140.0]]))
+    apart, narrowing, _, _, _, skew, strays, density, _, _ = (each[..., 0] for each in found)
+
+    pooled, line = np.average(bodies.covariance, 0, [60, 140]), bodies.mean[1] - bodies.mean[0]
+    direction = np.linalg.solve(pooled, line) / (squared := line @ np.linalg.solve(pooled, line))
+    along, spread = (around.position - bodies.mean[0]) @ direction, np.sqrt(bodies.covariance @ direction @ direction)
+    cut = spread[0] / spread.sum()
+    stations = np.array([0, cut / 2, cut, (1 + cut) / 2, 1])
+    counts = 1 + np.maximum(0, 1 - abs(along - stations[:, None]) / (0.6 * min(cut, 1 - cut) + 0.02)).sum(1)
+    assert apart == pytest.approx(np.log(squared + 1e-3) - 2)
+    assert narrowing * np.sqrt(3) == pytest.approx(np.log(np.linalg.det(pooled) / np.linalg.det(bodies.covariance)))
+    assert skew / 2 == pytest.approx([np.mean((along[group == k] - k) ** 3) / spread[k] ** 3 for k in (0, 1)])
+    assert strays / 10 == pytest.approx([np.mean((along[group == k] > cut) != k) for k in (0, 1)])
+    assert density / 2 == pytest.approx(np.log(np.delete(counts, 2) / counts[2]))

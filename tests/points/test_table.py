@@ -23,6 +23,8 @@ def points_of(data, header=None):
         GERMAN,
         GERMAN.replace(";", "\t"),
         GERMAN.partition("\n")[2],
+        CLEAN.replace("y\n", "y\n,mm,mm\n"),
+        "Survey\n" + CLEAN.replace("y\n", "y\n\nName,X,Y\nName,X,Y\n,(µm),\n"),
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("cp1252"),
         CLEAN.replace(",", "\t").encode("utf-16"),
@@ -73,7 +75,8 @@ def test_tables_as_people_save_them_give_the_same_points(data):
         ("x;y\n1,5;2,5\n2.5;4\n", "row 3, column 1 .* both decimal points and commas"),
         ("x\ty\n1\t1,234\n2\t900\n", "row 2, column 2 .* ambiguous"),
         ("x,y\n1,2\n3,4,5\n6,7\n", "row 3 has 3 cells"),
-        ("x,y\nmm,mm\n1,2\n3,4\n", "rows 1 and 2 both"),
+        ("left,right\nx,y\n1,2\n3,4\n", "rows 1 and 2 both"),
+        ("x,y\nn/a,n/a\n1,2\n3,4\n", "row 2, column 1"),
         ("0,1\n0.5,2.5\n1.5,3.5\n", "header of numbers"),
         (CLEAN + "Total,4.75,45.75\n", "row 5, column 1 .* summary row"),
         (CLEAN.replace("Bo", '"Bo'), "row 3 has a stray quotation mark"),
@@ -125,6 +128,13 @@ def test_header_can_be_given():
     assert points_of("x\n1,5\n2\n3,25\n", header=1) == [[1.5], [2], [3.25]]
     assert points_of("0,1\n0.5,2.5\n", header=1) == [[0.5, 2.5]]
     assert points_of("0,1\n0.5,2.5\n", header=0) == [[0, 1], [0.5, 2.5]]
+
+
+def test_rows_of_names_below_a_given_header_are_kept_apart_and_written_back():
+    table = read_table(b"ID,A,B\nSpot,left,right\n7,1,2\n9,3,4\n", header=1)
+    assert read_points(table, coordinate_columns(table, None)).tolist() == [[1, 2], [3, 4]]
+    write_table(file := io.BytesIO(), table, {"cluster": ["0", "1"]}, tabs=False)
+    assert file.getvalue().decode().split() == ["ID,A,B,cluster", "Spot,left,right,", "7,1,2,0", "9,3,4,1"]
 
 
 def test_arrays_are_read_but_never_unpickled():
