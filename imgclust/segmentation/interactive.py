@@ -12,10 +12,11 @@ from imgclust.scan import ChannelAxis, Scan, as_scan
 from imgclust.segmentation.colour.field import Field
 from imgclust.segmentation.grouping.merge import merge_order
 from imgclust.segmentation.pieces import price_of, read_field
-from imgclust.segmentation.pipeline import Pieces, check_options, find_patches, merge_pieces, windows_of
+from imgclust.segmentation.pipeline import Pieces, check_options, find_patches, merge_pieces
 from imgclust.segmentation.plan import Plan, make_plan
 from imgclust.segmentation.seeds.growth import check_seeds, grow_seeds
 from imgclust.segmentation.seeds.mesh import Mesh, Regions, regions_of
+from imgclust.segmentation.tiled.access import windows_of
 from imgclust.segmentation.tiled.blocks import Box
 
 KEPT_PIXELS = 30_000_000  # working pixels, at 33 bytes each, up to which the network's outputs are kept

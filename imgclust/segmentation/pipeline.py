@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,10 +17,17 @@ from imgclust.segmentation.pieces import price_of, read_field, segment_block
 from imgclust.segmentation.plan import Plan, make_plan
 from imgclust.segmentation.seeds.mesh import Mesh, make_mesh, regions_of
 from imgclust.segmentation.seeds.patches import patch_block
-from imgclust.segmentation.tiled.blocks import extent, whole
+from imgclust.segmentation.tiled.access import unpacked_like, windows_of
+from imgclust.segmentation.tiled.blocks import extent
 from imgclust.segmentation.tiled.packed import PackedLabels
 from imgclust.segmentation.tiled.seams import join_parts
-from imgclust.segmentation.tiled.windows import Progress, Slicer, Windows
+from imgclust.segmentation.tiled.windows import Progress, Windows
+
+if TYPE_CHECKING:
+    from imgclust.segmentation.teaching.classifying import Classified
+    from imgclust.segmentation.teaching.model import Model
+    from imgclust.segmentation.teaching.rule import Rule
+    from imgclust.segmentation.teaching.splitting import Split
 
 COST_PER_DOUBLING = 1.5  # of detail
 DETAIL_RANGE = (1 / 64, 64)
@@ -47,6 +54,7 @@ def segment(
     detail: float = 1.0,
     n_regions: int | None = None,
     seeds: Any = None,
+    model: "Model | None" = None,
 ) -> np.ndarray:
     """Split a 2-D or 3-D image into regions, and return int32 labels of its spatial shape.
 
@@ -57,14 +65,16 @@ def segment(
 
     `seeds` correct the result: an integer image with 0 for "not marked". Each value grows into one label, and the other
     regions are numbered after the highest. With seeds, the labels are always an array in memory.
+
+    With a `model` from `learn`, class 1 is label 0, and no region crosses a border between classes.
     """
     scan = select_channels(as_scan(image, channel_axis, spacing), channel)
+    if model is not None:
+        check_model(model, n_regions, seeds)
+        return unpacked_like(segment_taught(scan, model.rule, mask, detail)[0].labels, scan)
     if seeds is not None:
         return segment_seeded(scan, mask, detail, n_regions, seeds)
-    labels = segment_packed(scan, mask, detail, n_regions)
-    if hasattr(scan.pixels, "dask"):
-        return labels.to_dask(scan.pixels.chunksize[: len(labels.shape)])  # type: ignore[attr-defined]
-    return labels.read(whole(labels.shape))
+    return unpacked_like(segment_packed(scan, mask, detail, n_regions), scan)
 
 
 def segment_packed(
@@ -87,6 +97,18 @@ def segment_seeded(scan: Scan, mask: Any, detail: float, n_regions: int | None, 
     return grow_seeds(pieces.mesh, regions_of(pieces.mesh, labels), seeds)
 
 
+def segment_taught(
+    scan: Scan, rule: "Rule", mask: Any, detail: float, progress: Progress | None = None
+) -> tuple["Split", "Classified"]:
+    from imgclust.segmentation.teaching.classifying import classify_packed
+    from imgclust.segmentation.teaching.splitting import split_by_class
+
+    check_options(scan.spatial_shape, mask, detail, None)
+    found = classify_packed(rule, scan, mask, progress)
+    regions = segment_packed(rule.setting.chosen(scan), mask, detail, progress=progress)
+    return split_by_class(regions, found.classes, rule.setting.zoom), found
+
+
 def merge_pieces(
     plan: Plan, find: Callable[[float], Pieces], detail: float, n_regions: int | None
 ) -> tuple[PackedLabels, Pieces]:
@@ -99,14 +121,6 @@ def merge_pieces(
     order = pieces.order or merge_order(pieces.graph, price_of(plan), limit, n_regions)
     owner, count = order.cut(pieces.starts[-1], limit, n_regions)
     return name_regions(plan, pieces, owner, count, pockets=n_regions is None), pieces
-
-
-def windows_of(scan: Scan, mask: Any = None, progress: Progress | None = None) -> Windows:
-    if not hasattr(scan.pixels, "dask"):
-        return Slicer(scan, None if mask is None else np.asarray(mask))
-    from imgclust.segmentation.tiled.dask_windows import Tiler
-
-    return Tiler(scan, mask, progress)
 
 
 def find_pieces(windows: Windows, plan: Plan, limit: float) -> Pieces:
@@ -141,3 +155,12 @@ def check_options(shape: tuple[int, ...], mask: Any, detail: float, n_regions: i
         raise ValueError(f"detail must be from 1/64 to 64, not {detail}")
     if n_regions is not None and (not isinstance(n_regions, Integral) or n_regions < 1):
         raise ValueError(f"the number of regions must be a whole number from 1 up, not {n_regions}")
+
+
+def check_model(model: Any, n_regions: int | None, seeds: Any) -> None:
+    if not hasattr(model, "rule"):
+        raise TypeError(f"a model comes from imgclust.learn or imgclust.load_model, not {model!r:.60}")
+    if seeds is not None:
+        raise ValueError("seeds and a model would both say what a region is; give one, or mark the image and learn")
+    if n_regions is not None:
+        raise ValueError("a model's classes cut regions apart, so their number cannot be set; use detail")

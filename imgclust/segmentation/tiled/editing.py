@@ -9,13 +9,13 @@ import numpy as np
 
 from imgclust.regions.filters import Filters
 from imgclust.regions.holes import fill_background
-from imgclust.regions.labelmap import dense_labels, stored_labels
+from imgclust.regions.labelmap import stored_labels
 from imgclust.regions.runs import START, STOP
 from imgclust.scan import Scan
 from imgclust.segmentation.tiled.blocks import Box, Index, cell_box, cells_in, within
 from imgclust.segmentation.tiled.crossings import whole_runs
 from imgclust.segmentation.tiled.dask_windows import Tiler
-from imgclust.segmentation.tiled.packed import PackedLabels, pack
+from imgclust.segmentation.tiled.packed import PackedLabels, pack_block
 from imgclust.segmentation.tiled.windows import Progress
 
 BLOCK_SIDE = {2: 512, 3: 64}
@@ -33,13 +33,7 @@ def pack_labels(labels: Any, progress: Progress | None = None) -> PackedLabels:
 def _pack_tile(blank: PackedLabels, tile: Box, scan: Scan) -> dict[Index, tuple[bytes, np.ndarray]]:
     labels = stored_labels(scan.pixels)
     boxes = {index: cell_box(index, blank.block, blank.shape) for index in cells_in(tile, blank.block)}
-    return {index: _pack_block(labels[within(box, tile)]) for index, box in boxes.items()}
-
-
-def _pack_block(labels: np.ndarray) -> tuple[bytes, np.ndarray]:
-    index, names = dense_labels(labels)
-    used = np.bincount(index.ravel()) > 0  # a name that the block lacks would seem to cross into its tile
-    return pack((used.cumsum() - 1)[index]), names[: len(used)][used].astype(np.int32)
+    return {index: pack_block(labels[within(box, tile)]) for index, box in boxes.items()}
 
 
 def filter_packed(labels: PackedLabels, scan: Scan, filters: Filters) -> PackedLabels:
@@ -65,5 +59,5 @@ def _fill(labels: PackedLabels, owners: np.ndarray, spans: np.ndarray) -> Packed
         corner = np.array([0, *(span.start for span in box), box[-1].start][-4:], np.int32)
         values = labels.read(box)
         fill_background(values, owners[rows], spans[rows] - corner)
-        blocks[index] = _pack_block(values)
+        blocks[index] = pack_block(values)
     return replace(labels, blocks=blocks)

@@ -11,6 +11,7 @@ import imagecodecs
 import numpy as np
 
 from imgclust._threads import thread_map
+from imgclust.regions.labelmap import dense_labels
 from imgclust.segmentation.tiled.blocks import Box, Index, cell_box, cells_in, extent, whole, within
 
 TILE_PIXELS = 2_000_000
@@ -22,6 +23,13 @@ def pack(pieces: np.ndarray) -> bytes:
 
 def unpack(data: bytes, shape: tuple[int, ...]) -> np.ndarray:
     return np.frombuffer(imagecodecs.zstd_decode(data), np.int32).reshape(shape)
+
+
+def pack_block(labels: np.ndarray) -> tuple[bytes, np.ndarray]:
+    """Any labels, as one of `PackedLabels.blocks`."""
+    index, names = dense_labels(labels)
+    used = np.bincount(index.ravel()) > 0  # a name that the block lacks would seem to cross into its tile
+    return pack((used.cumsum() - 1)[index]), names[: len(used)][used].astype(np.int32)
 
 
 @dataclass(frozen=True)

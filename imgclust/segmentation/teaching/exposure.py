@@ -1,0 +1,87 @@
+"""Telling another exposure from other contents.
+
+Stretching each image to its own range would turn an empty well's noise into objects, and dim cells into bright ones.
+So an image is rescaled only as far as most of the signs agree: its range, its noise and its background's level.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from imgclust.scan import Scan
+from imgclust.segmentation.colour.lattice import Lattice, spread
+from imgclust.segmentation.tiled.blocks import make_grid
+from imgclust.segmentation.tiled.windows import USED, Windows, read_window
+
+PATCHES, SIDE = 8000, 3  # squares that are sampled from an image
+TAIL = 0.002  # of them, at each end, lie outside its range
+LOW, MIDDLE, HIGH = range(3)
+NEAR_END = 0.3  # of the range: a background within this of an end is found at that end in every image
+TELLING = 0.02  # of the range: a background nearer to zero than this says nothing about gain
+SAME_NOISE = 1.4
+
+
+class Levels(NamedTuple):
+    """An image's values, in its own units. Each has a column for every channel."""
+
+    marks: np.ndarray  # LOW, MIDDLE and HIGH
+    noise: np.ndarray
+
+    @property
+    def span(self) -> np.ndarray:
+        return self.marks[HIGH] - self.marks[LOW]
+
+
+def sample_patches(windows: Windows, shape: tuple[int, ...], plane: tuple[int, int]) -> np.ndarray:
+    """Small squares in that plane, spread over the pixels in use: (patches, SIDE, SIDE, channels), or none."""
+    boxes = make_grid(shape).boxes().values()
+    return np.concatenate(list(windows.map("sampling", [(box, partial(_patches, shape, plane)) for box in boxes])))
+
+
+def _patches(shape: tuple[int, ...], plane: tuple[int, int], scan: Scan) -> np.ndarray:
+    samples, states = read_window(scan)
+    count = math.ceil(PATCHES * states.size / math.prod(shape))
+    centres = np.flatnonzero(states == USED)
+    places = [at[:, None, None] for at in np.unravel_index(centres[spread(len(centres), count)], states.shape)]
+    for axis, steps in zip(plane, np.indices((SIDE, SIDE)) - SIDE // 2, strict=True):
+        places[axis] = (places[axis] + steps).clip(0, states.shape[axis] - 1)
+    return samples[*places][(states[*places] == USED).all((1, 2))].astype(float)
+
+
+def levels_of(patches: np.ndarray) -> Levels:
+    if not len(patches):
+        return Levels(np.zeros((3, patches.shape[-1])), np.zeros(patches.shape[-1]))
+    bends = np.sort(np.abs(np.diff(np.diff(patches, 2, 1), 2, 2))[:, 0, 0], 0)  # 0 on any slope or straight edge
+    noise = bends[: math.ceil(0.8 * len(bends))].mean(0)
+    return Levels(np.quantile(patches.mean((1, 2)), [TAIL, 0.5, 1 - TAIL], axis=0), noise)
+
+
+def ground_of(levels: Levels, background: np.ndarray) -> np.ndarray:
+    """For each channel, the level that stands for a background of this value, however little of it an image has."""
+    above, below = background - levels.marks[LOW], levels.marks[HIGH] - background
+    return np.select([above <= NEAR_END * levels.span, below <= NEAR_END * levels.span], [LOW, HIGH], MIDDLE)
+
+
+def match(lattice: Lattice, taught: Levels, ground: np.ndarray, own: Levels) -> Lattice:
+    """The lattice that gives an image with its `own` levels the values that `lattice` gave the taught one."""
+    channels = np.arange(len(ground))
+    before, now = taught.marks[ground, channels], own.marks[ground, channels]
+    by_span = _ratio(own.span, taught.span, 1)
+    by_noise = _ratio(own.noise, taught.noise, by_span)
+    unmoved = np.where(np.abs(np.log(by_noise)) < math.log(SAME_NOISE), 1, np.maximum(by_span, by_noise / 2))
+    by_ground = _ratio(now * (np.abs(before) > TELLING * taught.span), before, unmoved)
+    gain = np.median([by_span, by_noise, by_ground], 0)
+    shifts = own.marks - gain * taught.marks
+    shift = shifts[ground, channels]
+    # Objects may leave no background: then most of the image lies away from that level, and the level has moved far.
+    crowded = (ground == MIDDLE) | (np.abs(own.marks[MIDDLE] - now) > NEAR_END * own.span)
+    steady = np.median([shifts[LOW], shifts[HIGH], np.zeros_like(shift)], 0)
+    shift = np.where(crowded & (np.abs(shift - steady) > NEAR_END * gain * taught.span), steady, shift)
+    return Lattice(lattice.origin * gain + shift, lattice.gain / gain)
+
+
+def _ratio(now: np.ndarray, before: np.ndarray, otherwise: np.ndarray | float) -> np.ndarray:
+    known = np.sign(now) * np.sign(before) > 0
+    return np.where(known, now / np.where(known, before, 1), otherwise)
