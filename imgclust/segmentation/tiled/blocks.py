@@ -49,7 +49,7 @@ class Grid(NamedTuple):
 def make_grid(shape: tuple[int, ...], spacing: tuple[float, ...] | None = None, zoom: int = 1) -> Grid:
     """`zoom` pixels of the finest axis make a working pixel. Coarser axes are reduced less, or not at all."""
     thick = np.array(shape) > 1
-    steps = np.array(spacing or np.ones(len(shape)))
+    steps = np.array(spacing or np.ones(len(shape)), float)
     steps = np.where(thick, steps / steps[thick].min(initial=np.inf), 1).round(3)
     scale = np.clip(np.rint(zoom / steps), 1, np.maximum(np.array(shape) // 2, 1)).astype(int)
     sizes, ndim = -(-np.array(shape) // scale), max(thick.sum(), 2)
