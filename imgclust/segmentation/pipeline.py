@@ -104,9 +104,11 @@ def segment_taught(
     from imgclust.segmentation.teaching.splitting import split_by_class
 
     check_options(scan.spatial_shape, mask, detail, None)
-    found = classify_packed(rule, scan, mask, progress)
-    regions = segment_packed(rule.setting.chosen(scan), mask, detail, progress=progress)
-    return split_by_class(regions, found.classes, rule.setting.zoom), found
+    reading = rule.setting.reading(scan, progress)
+    found, windows = classify_packed(rule, reading, mask, progress), windows_of(reading.scan, mask, progress)
+    plan = rule.setting.steer(make_plan(windows, scan.spatial_shape, scan.spacing), reading)
+    regions = merge_pieces(plan, partial(find_pieces, windows, plan), detail, None)[0]
+    return split_by_class(regions, found.classes, max(reading.planes.scale)), found
 
 
 def merge_pieces(

@@ -12,6 +12,7 @@ from imgclust.segmentation.colour.lattice import Lattice, spread
 from imgclust.segmentation.teaching.features import Describe, Features, add_enlarged, describe, sample
 from imgclust.segmentation.teaching.planes import Planes
 from imgclust.segmentation.teaching.rule import Rule
+from imgclust.segmentation.teaching.setting import Reading
 from imgclust.segmentation.tiled.access import windows_of
 from imgclust.segmentation.tiled.blocks import Box, extent, within
 from imgclust.segmentation.tiled.packed import PackedLabels, pack_block
@@ -27,10 +28,10 @@ class Classified(NamedTuple):
 
 
 def classify_packed(
-    rule: Rule, scan: Scan, mask: Any = None, progress: Progress | None = None, describe: Describe = describe
+    rule: Rule, reading: Reading, mask: Any = None, progress: Progress | None = None, describe: Describe = describe
 ) -> Classified:
     """Pixels that are left out get class 0. A mask changes no other pixel's class."""
-    scan, planes, lattice = rule.setting.reading(scan, progress)
+    scan, planes, lattice = reading
     boxes = planes.boxes()
     work = partial(_classify_block, rule._replace(looks=rule.looks[:0]), describe, planes, lattice)
     jobs = [(planes.window(box, planes.thin), partial(work, box)) for box in boxes.values()]

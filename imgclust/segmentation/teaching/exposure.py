@@ -21,13 +21,14 @@ LOW, MIDDLE, HIGH = range(3)
 NEAR_END = 0.3  # of the range: a background within this of an end is found at that end in every image
 TELLING = 0.02  # of the range: a background nearer to zero than this says nothing about gain
 SAME_NOISE = 1.4
+BEND_PER_SD = 3.35  # in Gaussian noise, by the measure in `levels_of`
 
 
 class Levels(NamedTuple):
     """An image's values, in its own units. Each has a column for every channel."""
 
     marks: np.ndarray  # LOW, MIDDLE and HIGH
-    noise: np.ndarray
+    noise: np.ndarray  # its SD
 
     @property
     def span(self) -> np.ndarray:
@@ -54,7 +55,7 @@ def levels_of(patches: np.ndarray) -> Levels:
     if not len(patches):
         return Levels(np.zeros((3, patches.shape[-1])), np.zeros(patches.shape[-1]))
     bends = np.sort(np.abs(np.diff(np.diff(patches, 2, 1), 2, 2))[:, 0, 0], 0)  # 0 on any slope or straight edge
-    noise = bends[: math.ceil(0.8 * len(bends))].mean(0)
+    noise = bends[: math.ceil(0.8 * len(bends))].mean(0) / BEND_PER_SD
     return Levels(np.quantile(patches.mean((1, 2)), [TAIL, 0.5, 1 - TAIL], axis=0), noise)
 
 
@@ -74,11 +75,11 @@ def match(lattice: Lattice, taught: Levels, ground: np.ndarray, own: Levels) -> 
     by_ground = _ratio(now * (np.abs(before) > TELLING * taught.span), before, unmoved)
     gain = np.median([by_span, by_noise, by_ground], 0)
     shifts = own.marks - gain * taught.marks
-    shift = shifts[ground, channels]
-    # Objects may leave no background: then most of the image lies away from that level, and the level has moved far.
-    crowded = (ground == MIDDLE) | (np.abs(own.marks[MIDDLE] - now) > NEAR_END * own.span)
-    steady = np.median([shifts[LOW], shifts[HIGH], np.zeros_like(shift)], 0)
-    shift = np.where(crowded & (np.abs(shift - steady) > NEAR_END * gain * taught.span), steady, shift)
+    # An end of the range is surely the background's level only where much of the image lies at it.
+    gaps = np.maximum(np.abs(own.marks[MIDDLE] - now) / gain, np.abs(taught.marks[MIDDLE] - before))
+    sure = (ground != MIDDLE) & (gaps <= NEAR_END * taught.span)
+    third = np.where(ground == MIDDLE, shifts[MIDDLE], 0)
+    shift = np.where(sure, shifts[ground, channels], np.median([shifts[LOW], shifts[HIGH], third], 0))
     return Lattice(lattice.origin * gain + shift, lattice.gain / gain)
 
 

@@ -35,14 +35,14 @@ class Model:
     ) -> np.ndarray:
         """Each pixel's class, as int32. It is 0 only where the image has no value: NaN, padding or no opacity."""
         scan = select_channels(as_scan(image, channel_axis, spacing), channel)
-        return unpacked_like(classify_packed(self.rule, scan).classes, scan)
+        return unpacked_like(classify_packed(self.rule, self.rule.setting.reading(scan)).classes, scan)
 
     def unfamiliar(
         self, image: Any, *, channel_axis: ChannelAxis = "auto", spacing: Any = None, channel: Any = None
     ) -> float:
         """The share of the image, from 0 to 1, whose colour and texture are like nothing that was marked."""
         scan = select_channels(as_scan(image, channel_axis, spacing), channel)
-        return unfamiliar_share(self.rule.looks, classify_packed(self.rule, scan).looks)
+        return unfamiliar_share(self.rule.looks, classify_packed(self.rule, self.rule.setting.reading(scan)).looks)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model under exactly this name. The file holds the pixels of the marked images."""

@@ -1,23 +1,28 @@
 """Fitting the rule that gives each pixel its class: logistic regression on the features, and a smoothing."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
 from imgclust.segmentation.colour.lattice import spread
-from imgclust.segmentation.teaching.features import Describe, Features, Map, describe, sample
-from imgclust.segmentation.teaching.lessons import BACKGROUND, Lessons, Sheet
+from imgclust.segmentation.teaching.features import BANDS, Describe, Features, Map, describe, sample
+from imgclust.segmentation.teaching.lessons import BACKGROUND, Lessons
 from imgclust.segmentation.teaching.setting import Setting
-from imgclust.segmentation.teaching.smoothing import LADDER, Smoothing, smooth, softmax
+from imgclust.segmentation.teaching.smoothing import LADDER, Smoothing, halos, smooth, softmax
 
 EXAMPLES, UNMARKED = 4000, 1000  # about this many marked pixels are fitted, and unmarked ones
 PENALTY, STEPS = 0.01, 40
 CAUTION = 1.0  # log odds for the background, which has more looks than strokes show
-SURE, SURE_WEIGHT, SURE_ROUNDS = 0.8, 1.0, 2  # unmarked pixels of such a chance are learned from too
+SURE, SURE_ROUNDS = 0.8, 2  # unmarked pixels of such a chance are learned from too
+PLAIN_TRUST = 5.0  # in brightness, if that is enough. Unlike the network's maps, it is the same however crowded
 TRIAL_PIXELS = 2**21  # on which smoothings are tried
-MOST_LOSS = 0.03  # of any class's marks, for a smoothing to pass
+MOST_LOSS = 0.03  # of any class's marks, for a smoothing to pass, or for brightness to be enough
+BLURRED = 0.15  # more may be lost of a whole labelling, at its borders
+TELLS_APART = 0.3  # if brightness loses no more, an empty field at the background's level is made up and learned
+EMPTY_SIDE, EMPTY_VOTES = 64, 0.2
 
 
 class Rule(NamedTuple):
@@ -27,51 +32,106 @@ class Rule(NamedTuple):
     classes: np.ndarray
     weights: np.ndarray  # a row for each feature and then the biases, with a column for each class
     smoothing: Smoothing
+    solid: np.ndarray  # for each class, whether its marks show that it is no thin lining of another
     looks: np.ndarray  # of the marked pixels
 
     def chances(self, features: Features) -> np.ndarray:
-        return smooth(softmax(features.scores(self.weights)), features.outputs, self.smoothing)
+        chances = smooth(softmax(features.scores(self.weights)), features.outputs, self.smoothing)
+        if self.solid.any():
+            places = chances.argmax(0)
+            wrong = halos(places, self.classes != BACKGROUND) & self.solid[places]
+            chances[places[wrong], *wrong.nonzero()] = 0
+        return chances
+
+
+class Examples(NamedTuple):
+    rows: np.ndarray  # of features
+    answers: np.ndarray  # each one's place among the classes
+    votes: np.ndarray
+
+    def plus(self, *more: "Examples") -> "Examples":
+        return Examples(*map(np.concatenate, zip(self, *more, strict=True)))
+
+
+class _Gathered(NamedTuple):
+    marked: Examples  # each class's votes add up to 1
+    others: np.ndarray  # rows of pixels spread over the sheets
+    looks: np.ndarray
+    trials: list[tuple[Features, np.ndarray]]  # some sheets, with their marks
 
 
 def fit_rule(lessons: Lessons, describe: Describe = describe) -> Rule:
     classes, sheets = lessons.classes, lessons.sheets
-    shares = np.array([_areas(sheet, classes) for sheet in sheets])
-    areas = shares.sum(0)
-    shares = np.sqrt(shares) / np.sqrt(shares).sum(0)  # so that a short stroke on another image still counts
-    marked, answers, votes, unmarked, looks, trials, room = [], [], [], [], [], [], TRIAL_PIXELS
-    for sheet, share in zip(sheets, shares, strict=True):
-        features = describe(sheet.values, lessons.setting.tones)
-        for number in np.flatnonzero(share):
-            places = sheet.marks[sheet.marks[:, 2] == classes[number], :2]
-            looks.append(sample(features.looks, places))
-            places = places[spread(len(places), math.ceil(share[number] * EXAMPLES / len(classes)))]
-            marked.append(features.rows(places))
-            answers.append(np.full(len(places), number))
-            votes.append(np.full(len(places), share[number] / len(places)))
-        used = np.flatnonzero(features.used)
-        used = used[spread(len(used), math.ceil(UNMARKED / len(sheets)))]
-        unmarked.append(features.rows(np.column_stack(np.divmod(used, features.used.shape[1]))))
-        if room > 0:
-            trials.append((features, sheet.marks))
-            room -= features.used.size
-    cover = min(
-        areas.sum() / sum(np.count_nonzero(sheet.values[..., 0] == sheet.values[..., 0]) for sheet in sheets), 1
-    )
-    rows, others, answer = np.concatenate(marked), np.concatenate(unmarked), np.concatenate(answers)
+    areas = np.array([np.bincount(classes.searchsorted(each.marks[:, 2]), each.areas, len(classes)) for each in sheets])
+    marked, others, looks, trials = _gather(lessons, np.sqrt(areas) / np.sqrt(areas).sum(0), describe)
+    cover = min(areas.sum() / sum(np.isfinite(sheet.values[..., 0]).sum() for sheet in sheets), 1)
+    mean, scale = others.mean(0), _scales(trials[0][0].maps, others, marked.rows)
+
+    by_brightness, loss = _by_brightness(marked)
+    if is_plain := loss <= MOST_LOSS + BLURRED * cover:
+        scale[-BANDS:] *= PLAIN_TRUST
+    if classes[0] == BACKGROUND and loss <= TELLS_APART:
+        empty = _empty_field(lessons.setting, describe)
+        marked = marked if by_brightness(empty.rows).any() else marked.plus(empty)
+
     # Strokes say nothing of how common a class is, but a whole labelling does.
-    priors = np.where(classes == BACKGROUND, math.sqrt(len(classes) - 1), 1) * areas ** (0.8 * cover)
-    vote = np.concatenate(votes) * (priors / priors.sum())[answer]
-    mean, scale = others.mean(0), _scales(features.maps, others, rows)
+    priors = np.where(classes == BACKGROUND, math.sqrt(len(classes) - 1), 1) * areas.sum(0) ** (0.8 * cover)
+    marked = Examples(
+        (marked.rows - mean) * scale, marked.answers, marked.votes * (priors / priors.sum())[marked.answers]
+    )
     caution = CAUTION * (1 - cover) * (classes == BACKGROUND)
-    weights = _fit((rows - mean) * scale, answer, vote, (others - mean) * scale, caution, SURE_WEIGHT * (1 - cover))
+    weights = _fit(marked, (others - mean) * scale, caution, 1 - cover)
     weights[:-1] *= scale[:, None]
     weights[-1] += caution - mean @ weights[:-1]
     weights = weights.astype(np.float32)
-    return Rule(lessons.setting, classes, weights, _choose_smoothing(trials, classes, weights), np.concatenate(looks))
+    smoothing = _choose_smoothing(LADDER[:3] if is_plain else LADDER, trials, classes, weights)
+    rule = Rule(lessons.setting, classes, weights, smoothing, np.zeros(len(classes), bool), looks)
+    return rule._replace(solid=_solid(rule, trials)) if (classes != BACKGROUND).sum() > 1 else rule
 
 
-def _areas(sheet: Sheet, classes: np.ndarray) -> np.ndarray:
-    return np.bincount(classes.searchsorted(sheet.marks[:, 2]), sheet.areas, len(classes))
+def _gather(lessons: Lessons, shares: np.ndarray, describe: Describe) -> _Gathered:
+    """`shares` are each sheet's in each class. They go by the root of its area, so that a short stroke counts."""
+    marked, others, looks, trials, room, classes = [], [], [], [], TRIAL_PIXELS, lessons.classes
+    for sheet, share in zip(lessons.sheets, shares, strict=True):
+        features = describe(sheet.values, lessons.setting.tones)
+        looks.append(sample(features.looks, sheet.marks[:, :2]))
+        for number in np.flatnonzero(share).tolist():
+            places = sheet.marks[sheet.marks[:, 2] == classes[number], :2]
+            places = places[spread(len(places), math.ceil(share[number] * EXAMPLES / len(classes)))]
+            marked.append(_examples(features.rows(places), number, share[number]))
+        others.append(_spread_rows(features, math.ceil(UNMARKED / len(shares))))
+        if room > 0:
+            trials.append((features, sheet.marks))
+            room -= features.used.size
+    return _Gathered(Examples.plus(*marked), np.concatenate(others), np.concatenate(looks), trials)
+
+
+def _examples(rows: np.ndarray, answer: int, votes: float) -> Examples:
+    return Examples(rows, np.full(len(rows), answer), np.full(len(rows), votes / len(rows)))
+
+
+def _spread_rows(features: Features, count: int) -> np.ndarray:
+    used = np.flatnonzero(features.used)
+    return features.rows(np.column_stack(np.divmod(used[spread(len(used), count)], features.used.shape[1])))
+
+
+def _by_brightness(marked: Examples) -> tuple[Callable[[np.ndarray], np.ndarray], float]:
+    """A rule that goes by the bands alone, and the largest share of a class's marks that it gets wrong."""
+    rows, answers, votes = marked
+    mass = (np.eye(answers.max() + 1)[answers].T * votes) @ rows[:, -BANDS:]
+    chances = (mass / (mass.sum(0) + 1e-9)).T
+
+    def rule(rows: np.ndarray) -> np.ndarray:
+        return (rows[:, -BANDS:] @ chances).argmax(1)
+
+    return rule, np.bincount(answers, votes * (rule(rows) != answers)).max()
+
+
+def _empty_field(setting: Setting, describe: Describe) -> Examples:
+    """Open background, which a crowded image does not show."""
+    level = setting.levels.marks[setting.ground, np.arange(len(setting.ground))]
+    field = np.random.default_rng(0).normal(level, setting.levels.noise, (EMPTY_SIDE, EMPTY_SIDE, len(level)))
+    return _examples(_spread_rows(describe(setting.lattice.snap(field), setting.tones), EMPTY_SIDE), 0, EMPTY_VOTES)
 
 
 def _scales(maps: list[Map], others: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -84,21 +144,19 @@ def _scales(maps: list[Map], others: np.ndarray, rows: np.ndarray) -> np.ndarray
     return np.concatenate(scales).astype(np.float32)
 
 
-def _fit(
-    rows: np.ndarray, answers: np.ndarray, votes: np.ndarray, others: np.ndarray, caution: np.ndarray, trust: float
-) -> np.ndarray:
+def _fit(marked: Examples, others: np.ndarray, caution: np.ndarray, trust: float) -> np.ndarray:
     """Fit the marks, and then again with the unmarked pixels that the fit is sure of."""
-    weights = regress(rows, answers, votes, np.zeros((rows.shape[1] + 1, len(caution))))
-    both = np.concatenate([rows, others])
+    weights = regress(marked, np.zeros((others.shape[1] + 1, len(caution))))
     for _ in range(SURE_ROUNDS):
         chances = softmax((others @ weights[:-1] + weights[-1] + caution).T)
-        more = (chances.max(0) > SURE) * trust / len(others)
-        weights = regress(both, np.append(answers, chances.argmax(0)), np.append(votes, more), weights)
+        sure = Examples(others, chances.argmax(0), (chances.max(0) > SURE) * trust / len(others))
+        weights = regress(marked.plus(sure), weights)
     return weights
 
 
-def regress(rows: np.ndarray, answers: np.ndarray, votes: np.ndarray, start: np.ndarray) -> np.ndarray:
+def regress(examples: Examples, start: np.ndarray) -> np.ndarray:
     """Weighted multinomial logistic regression with a penalty on the squares. Biases come last, and are free."""
+    rows, answers, votes = examples
     truth = answers, np.arange(len(rows))
     penalty = np.append(np.full(rows.shape[1], PENALTY), 0)[:, None]
 
@@ -114,7 +172,9 @@ def regress(rows: np.ndarray, answers: np.ndarray, votes: np.ndarray, start: np.
     return minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": STEPS}).x.reshape(start.shape)
 
 
-def _choose_smoothing(trials: list[tuple[Features, np.ndarray]], classes: np.ndarray, weights: np.ndarray) -> Smoothing:
+def _choose_smoothing(
+    ladder: tuple[Smoothing, ...], trials: list[tuple[Features, np.ndarray]], classes: np.ndarray, weights: np.ndarray
+) -> Smoothing:
     """Climb the ladder while the marks keep their classes, and stay a step below that: strokes avoid thin parts."""
     chances = [softmax(features.scores(weights)) for features, _ in trials]
     answers = classes.searchsorted(np.concatenate([marks[:, 2] for _, marks in trials]))
@@ -127,5 +187,14 @@ def _choose_smoothing(trials: list[tuple[Features, np.ndarray]], classes: np.nda
         return np.bincount(answers, np.concatenate(found) == answers)
 
     least = kept(None) - MOST_LOSS * np.bincount(answers)
-    passed = next((step - 1 for step in range(1, len(LADDER)) if (kept(LADDER[step]) < least).any()), len(LADDER) - 1)
-    return LADDER[max(passed - 1, min(passed, 1))]
+    passed = next((step - 1 for step in range(1, len(ladder)) if (kept(ladder[step]) < least).any()), len(ladder) - 1)
+    return ladder[max(passed - 1, min(passed, 1))]
+
+
+def _solid(rule: Rule, trials: list[tuple[Features, np.ndarray]]) -> np.ndarray:
+    objects, (lost, counts) = rule.classes != BACKGROUND, np.zeros((2, len(rule.classes)))
+    for features, marks in trials:
+        answers, thin = rule.classes.searchsorted(marks[:, 2]), halos(rule.chances(features).argmax(0), objects)
+        lost += np.bincount(answers, thin[*marks[:, :2].T], len(objects))
+        counts += np.bincount(answers, minlength=len(objects))
+    return objects & (lost < MOST_LOSS * counts)

@@ -9,10 +9,11 @@ from imgclust.channels import select_channels
 from imgclust.scan import Scan
 from imgclust.segmentation.colour.inputs import Tones
 from imgclust.segmentation.colour.lattice import Lattice
-from imgclust.segmentation.plan import make_plan
+from imgclust.segmentation.plan import Plan, make_plan
 from imgclust.segmentation.teaching.exposure import MIDDLE, Levels, levels_of, match, sample_patches
 from imgclust.segmentation.teaching.planes import Planes, pixel_size, plane_of, planes_of
 from imgclust.segmentation.tiled.access import windows_of
+from imgclust.segmentation.tiled.blocks import make_grid
 from imgclust.segmentation.tiled.windows import Progress
 
 
@@ -56,6 +57,14 @@ class Setting(NamedTuple):
         own = pixel_size(scan)
         planes = planes_of(scan, self.zoom * (self.pixel / own if self.pixel and own else 1))
         return Reading(scan, planes, match(self.lattice, self.levels, self.ground, _levels(scan, progress)))
+
+    def steer(self, plan: Plan, reading: Reading) -> Plan:
+        """An image's own plan for finding regions, with the model's tones and scale. A crowded well's would flip."""
+        if plan.drawn:
+            return plan
+        scan, planes, lattice = reading
+        grid = make_grid(scan.spatial_shape, scan.spacing, max(planes.scale))
+        return plan._replace(grid=grid, lattice=lattice, tones=self.tones)
 
 
 def settle(scan: Scan, progress: Progress | None = None) -> Setting:

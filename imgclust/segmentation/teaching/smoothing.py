@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from imgclust._jit import kernel
 from imgclust.segmentation.colour.network import DOWN, DOWN_3, FRONT, OUTPUTS, RIGHT, RIGHT_3
@@ -43,6 +44,17 @@ def smooth(chances: np.ndarray, outputs: np.ndarray, smoothing: Smoothing) -> np
     for passes in (down, right) * ROUNDS:
         chances = np.ascontiguousarray(_sweep(chances, passes).swapaxes(1, 2))
     return chances
+
+
+def halos(places: np.ndarray, objects: np.ndarray) -> np.ndarray:
+    """Where a class of object is under 3 pixels wide and lines another, as a bright cell's edge passes for a dim cell.
+
+    `places` are each pixel's among the classes, and `objects` tells which of those are not the background.
+    """
+    numbers = ((places + 1) * objects[places]).astype(np.uint8)
+    thick = ndimage.maximum_filter(ndimage.minimum_filter(numbers, 3) == ndimage.maximum_filter(numbers, 3), 3)
+    beside = ndimage.maximum_filter(numbers * thick, 5)
+    return ~thick & (numbers > 0) & (beside > 0) & (beside != numbers)
 
 
 @kernel

@@ -82,7 +82,8 @@ class Teacher:
     def classify(self, model: Model) -> np.ndarray:
         """`model.classify(image)`."""
         lazy = hasattr(self._scan.pixels, "dask")
-        found = classify_packed(model.rule, self._scan, describe=describe if lazy else self._describe)
+        reading = model.rule.setting.reading(self._scan)
+        found = classify_packed(model.rule, reading, describe=describe if lazy else self._describe)
         return unpacked_like(found.classes, self._scan)
 
     def split(self, model: Model, labels: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -45,6 +45,15 @@ def test_smoothing_weighs_each_pixel_by_what_passes_on_the_way():
     np.testing.assert_allclose(smoothing.smooth(chances, outputs, smoothing.Smoothing(8, 0.5, 2)), expected, atol=1e-5)
 
 
+def test_only_a_thin_lining_of_another_object_is_a_halo():
+    places = np.zeros((20, 30), int)
+    places[3:13, 3:13], places[17, :], places[3:9, 13:20] = 1, 1, 1
+    places[4:12, 4:12] = 2
+    found = smoothing.halos(places, np.array([False, True, True]))
+    assert found[3:13, 3].all() and found[12, 3:13].all()
+    assert not found[17].any() and not found[:, 13:].any() and not found[places != 1].any()
+
+
 def split(regions, classes):
     found = splitting.split_by_class(pack_labels(regions), pack_labels(classes), 1)
     return found.labels.read(whole(regions.shape)), found.classes

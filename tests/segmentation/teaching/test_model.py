@@ -31,6 +31,29 @@ def test_a_blank_image_is_background(model):
     assert (model.classify(np.zeros((40, 50))) == 1).all()
 
 
+@pytest.mark.parametrize("negative", [False, True])
+def test_a_nearly_full_well_and_a_sparse_one_teach_each_other(negative):
+    wells = [well((3,), seed=3), well((3,), pitch=15, seed=4), well((), seed=5)]
+    sparse, full, empty = (
+        (2000 - a[8:110, 8:140] if negative else a[8:110, 8:140], b[8:110, 8:140]) for a, b, _ in wells
+    )
+    from_sparse, from_full = imgclust.learn(sparse[0], strokes(sparse[1], (7, 22, 37))), imgclust.learn(*full)
+    assert (full[1] > 1).mean() > 0.85
+    assert dice(from_sparse.classify(full[0]), full[1]) > GOOD
+    assert dice(from_full.classify(sparse[0]), sparse[1]) > GOOD
+    assert (from_full.classify(empty[0]) == 1).all()
+
+
+def test_touching_cells_come_apart_within_their_classes(model):
+    image, _, cells = well((3, 3, 2), pitch=17, seed=6)
+    labels, classes = imgclust.segment(image, model=model), model.classify(image)
+    assert labels.dtype == classes.dtype == np.int32
+    np.testing.assert_array_equal(labels == 0, classes == 1)
+    assert np.unique(np.stack([labels.ravel(), classes.ravel()]), axis=1).shape[1] == labels.max() + 1
+    mains = {np.bincount(labels[cells == cell]).argmax() for cell in range(1, cells.max() + 1)}
+    assert len(mains - {0}) >= 0.8 * cells.max()  # by class alone they would be a few clumps
+
+
 def test_classes_keep_their_values_and_need_no_background():
     values = np.array([0, 7, 70000, 5])
     model = imgclust.learn(IMAGE, values[MARKS].astype(float))
