@@ -19,7 +19,9 @@ _SIGNATURES = {
 }
 _BARE_DICOM = rb"[\x02\x08]\0.\0|\0\x08\0."  # old files start at their first tag, of group 2 or 8
 _HEAD = 348
-_OURS = re.compile(r"\.((labels|classes|overlay|binary|decoded)\.(png|tiff?|nii\.gz|zarr)|seg\.dcm)$", re.IGNORECASE)
+_OURS = re.compile(
+    r"\.((labels|classes|overlay|binary|decoded|marks|seeds)\.(png|tiff?|nii\.gz|zarr)|seg\.dcm)$", re.IGNORECASE
+)
 
 
 def format_of(path: Path) -> str | None:
@@ -46,7 +48,7 @@ def _unzip(start: bytes) -> bytes:
 
 
 def is_ours(path: Path) -> bool:
-    """Whether a file is named as the commands name their outputs."""
+    """Whether a file is named as the commands name their outputs, or the strokes that they take."""
     return bool(_OURS.search(path.name))
 
 

@@ -23,6 +23,8 @@ EXAMPLES = """
     segment plate/ --channel-files _D,_F --channel _D --min-size 20um2 --drop-border
     segment ct/ --report --dicom-seg          a page to explore, and a mask for DICOM viewers
     segment a.png --labels edited.png -o out  measure labels from elsewhere
+    segment a.png --seeds a.seeds.png         correct the result with strokes
+    segment plate/ --marks A01.marks.png --save-model cells.npz    teach a batch from one image
     segment slide.ome.zarr                    larger than memory, tile by tile
 """
 _STEPS = re.compile(r"([-+.,\d]+(?:e[-+]?[.,\d]+)*)(nm|um|mm|cm|m)?")
@@ -61,6 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     add("--channel-files", type=_names, metavar="A,B", help="join files whose names differ only by these marks")
     _add_region_options(parser.add_argument_group("finding regions"))
+    _add_stroke_options(parser.add_argument_group("strokes: a map of numbers, or a copy painted in flat colours"))
 
     add = parser.add_argument_group("filters; a SIZE counts pixels, or has a unit, as in 20um2 or 5mL").add_argument
     add("--min-size", type=_size, metavar="SIZE", help="drop smaller regions")
@@ -89,6 +92,42 @@ def _add_region_options(group: Any) -> None:
     classes("--classes-from", type=Path, metavar="TABLE", help="take classes, and colours, from cluster-points' table")
 
 
+def _add_stroke_options(group: Any) -> None:
+    add, source = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    source("--seeds", type=Path, metavar="FILE|DIR", help="grow each value or colour into one region")
+    source(
+        "--marks",
+        type=Path,
+        action="append",
+        metavar="FILE|DIR",
+        help="learn classes from these, for all inputs: 1 is the background, and 2, 3, ... are objects",
+    )
+    source("--model", type=Path, metavar="FILE", help="find the classes of a saved model")
+    add("--save-model", type=Path, metavar="FILE", help="keep what --marks taught; it holds the marked images' pixels")
+    add("--background", type=_colour, metavar="COLOUR", help="of painted marks (default: the one that covers most)")
+
+
+def _colour(text: str) -> tuple[int, ...]:
+    from PIL import ImageColor
+
+    try:
+        return ImageColor.getrgb(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a colour, such as blue or #0000ff") from None
+
+
+def _check_strokes(args: argparse.Namespace) -> None:
+    def given(*names: str) -> str | None:
+        return next((f"--{name}" for name in names if getattr(args, name.replace("-", "_"))), None)
+
+    if (needy := given("save-model", "background")) and not args.marks:
+        raise UsageError(f"{needy} needs --marks")
+    if (strokes := given("seeds", "marks", "model")) and (other := given("raw", "labels")):
+        raise UsageError(f"{strokes} steers the merging of regions, and with {other} there is none")
+    if (model := given("marks", "model")) and (other := given("regions", "classes", "classes-from")):
+        raise UsageError(f"with {model} the marks decide the classes and where regions end, so {other} cannot")
+
+
 def _names(text: str) -> list[str]:
     names = [name.strip() for name in text.split(",")]
     if "" in names or len(set(names)) < len(names):
@@ -108,10 +147,11 @@ def _body(args: argparse.Namespace) -> int:
         raise UsageError("the following arguments are required: INPUT")
     if not 1 / 64 <= args.detail <= 64:
         raise UsageError("--detail must be from 1/64 to 64")
-    if "-" in (*args.inputs, str(args.output)):
+    if "-" in (*args.inputs, str(args.output), str(args.save_model)):
         raise UsageError("segment reads and writes files, not standard input or output")
     if args.labels and args.mask:
         raise UsageError("--mask limits what is segmented, and with --labels nothing is")
+    _check_strokes(args)
     least, most = args.min_size, args.max_size
     if least and most and least.ndim == most.ndim and least.amount > most.amount:
         raise UsageError("--min-size is above --max-size, so no region could stay")

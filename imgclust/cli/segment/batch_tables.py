@@ -48,6 +48,9 @@ class BatchTables(NamedTuple):
         tables = {row["file"]: self._output(job, ".regions.csv") for row, (job, _) in zip(rows, made, strict=True)}
         resumed = self.args.skip_existing and images.is_file() and next(read_rows(images), []) == list(rows[0])
         earlier = _earlier_rows(images, rows) if resumed and regions.is_file() else []
+        if self.args.rule and resumed:  # a skipped image's share is in no file of its own
+            shares = {row["name"]: row["unfamiliar"] for row in _rows_in(images)}
+            rows = [row | {"unfamiliar": shares.get(row["name"])} if row["unfamiliar"] is None else row for row in rows]
         rows = earlier + rows
 
         def publish(path: Path, write: Callable[[Path], None], loses_nothing: Callable[[Path], bool]) -> None:
@@ -72,16 +75,20 @@ class BatchTables(NamedTuple):
             classes = next(path for path in job.outputs if path.name.startswith(job.source.name + ".classes."))
             shape = read_scan(classes, max_pixels=self.args.max_pixels, lazy=True).spatial_shape
             summary = summarise(read_columns(self._output(job, ".regions.csv"), NEEDS), prod(shape))
+            summary |= {"unfamiliar": None} if self.args.rule else {}
         name = os.path.relpath(self._output(job, ".x"), self.folder).removesuffix(".x")
         return {"file": path_cell(os.path.relpath(job.source.path, self.root)), **summary, "name": path_cell(name)}
 
 
+def _rows_in(images: Path) -> list[Row]:
+    header, *cells = read_rows(images)
+    return [dict(zip(header, row, strict=True)) for row in cells if len(row) == len(header)]
+
+
 def _earlier_rows(images: Path, rows: list[Row]) -> list[Row]:
     """The rows of the inputs that an earlier run had and this one has not."""
-    header, *cells = read_rows(images)
     names, files = {row["name"] for row in rows}, {row["file"] for row in rows}
-    earlier = [dict(zip(header, row, strict=True)) for row in cells if len(row) == len(header)]
-    earlier = [row for row in earlier if row["name"] not in names]
+    earlier = [row for row in _rows_in(images) if row["name"] not in names]
     if twin := next((row["file"] for row in earlier if row["file"] in files), None):
         raise ValueError(f"{images} lists another {twin}; name the earlier folder too, so that the two differ")
     return earlier

@@ -15,6 +15,11 @@ from imgclust.io.formats import SUFFIXES, stem
 from imgclust.scan import Scan
 
 LABEL_ENDINGS = (".labels", "_labels", "_label", "_masks", "_mask", "_cp_masks", "_seg", "")
+SEED_ENDINGS, MARK_ENDINGS = (".seeds", "_seeds", *LABEL_ENDINGS), (".marks", "_marks", "")
+
+
+class MissingMap(ValueError):
+    pass
 
 
 def find_map(place: Path, source: Source, endings: tuple[str, ...] = LABEL_ENDINGS) -> Path:
@@ -30,7 +35,7 @@ def find_map(place: Path, source: Source, endings: tuple[str, ...] = LABEL_ENDIN
             raise ValueError(f"both {found[0]} and {found[1]} have its name; keep one in that folder")
         if found:
             return found[0]
-    raise ValueError(f"{place} has no image named {source.name}{endings[0]} or {source.name}")
+    raise MissingMap(f"{place} has no image named {source.name}{endings[0]} or {source.name}")
 
 
 @lru_cache(maxsize=4)
@@ -47,15 +52,15 @@ def is_lazy(scan: Scan) -> bool:
 
 
 def read_mask(path: Path, scan: Scan, max_pixels: int) -> Any:
-    mask = _read(path, scan, max_pixels, indices=False)
+    mask = read_map(path, scan, max_pixels, indices=False)
     samples = (mask.samples != 0) & (mask.samples == mask.samples)  # NaN leaves out too
     use = samples[..., : samples.shape[-1] - mask.alpha].any(axis=-1)
-    return _laid_on(use & samples[..., -1] if mask.alpha else use, mask, scan, f"the mask {path}")
+    return laid_on(use & samples[..., -1] if mask.alpha else use, mask, scan, f"the mask {path}")
 
 
 def read_label_map(path: Path, scan: Scan, max_pixels: int) -> Any:
     """The file's values on the scan's grid, as an array from NumPy or Dask. A palette's indices are the values."""
-    labels = _read(path, scan, max_pixels, indices=True)
+    labels = read_map(path, scan, max_pixels, indices=True)
     values, *others = np.moveaxis(labels.samples, -1, 0)[: labels.samples.shape[-1] - labels.alpha]
     if any((other != values).any() for other in others):
         raise ValueError(
@@ -65,10 +70,10 @@ def read_label_map(path: Path, scan: Scan, max_pixels: int) -> Any:
         values = np.where(labels.samples[..., -1], values, 0)
     if labels.padding is not None:
         values = np.where(labels.padding, 0, values)
-    return _laid_on(values, labels, scan, f"the label map {path}")
+    return laid_on(values, labels, scan, f"the label map {path}")
 
 
-def _read(path: Path, scan: Scan, max_pixels: int, indices: bool) -> Scan:
+def read_map(path: Path, scan: Scan, max_pixels: int, indices: bool) -> Scan:
     options: dict[str, Any] = {"max_pixels": max_pixels, "lazy": is_lazy(scan), "indices": indices}
     try:
         return read_scan(path, **options)
@@ -81,7 +86,7 @@ def _read(path: Path, scan: Scan, max_pixels: int, indices: bool) -> Scan:
             raise error from None
 
 
-def _laid_on(values: Any, own: Scan, scan: Scan, what: str) -> Any:
+def laid_on(values: Any, own: Scan, scan: Scan, what: str) -> Any:
     affines: list[Any] = [each.geometry.get("affine") for each in (own, scan) if each.geometry.get("oriented", True)]
     if sum(each is not None for each in affines) == 2:
         from imgclust.io.nifti import align

@@ -11,9 +11,9 @@ from imgclust.cli.inputs import Source, find_images, kind_of
 from imgclust.cli.segment.batch_tables import BatchTables
 from imgclust.cli.segment.fields import group_fields
 from imgclust.cli.segment.labelling import filters_of
-from imgclust.cli.segment.maps import find_map
+from imgclust.cli.segment.maps import LABEL_ENDINGS, SEED_ENDINGS, find_map
 from imgclust.cli.segment.work import work
-from imgclust.cli.staging import identity
+from imgclust.cli.staging import Guard, identity
 from imgclust.io.labels import label_suffix
 
 
@@ -22,34 +22,49 @@ def segment_all(args: Namespace) -> int:
         raise ValueError(f"{args.output}: -o needs a folder, and this is a file")
     if args.dicom_seg and not find_spec("highdicom"):
         raise ImportError("--dicom-seg needs highdicom: pip install 'imgclust[dicom-seg]'")
-    also_read = [path for path in (args.mask, args.labels, args.classes_from) if path]
+    also_read = [path for path in (args.mask, args.labels, args.classes_from, args.seeds, args.model) if path]
+    also_read += args.marks or []
     for path in also_read:
         path.stat()
     sources = find_images(args.inputs, args, leave_out=also_read)
     if args.channel_files:
         sources = group_fields(sources, args.channel_files)
-    if args.labels:
-        sources, given = _with_labels(sources, args.labels)
-        also_read += given
+    for option, endings in ("labels", LABEL_ENDINGS), ("seeds", SEED_ENDINGS):
+        if place := getattr(args, option):
+            sources, given = _with_maps(sources, option, place, endings)
+            also_read += given
+    if taught := args.marks or args.model:
+        from imgclust.cli.segment.teaching import find_marks, model_for
+
+        sources, marked = find_marks(sources, args.marks or [])
+        also_read += [path for _, path in marked]
 
     jobs = [_plan(source, args) for source in sources]
     tables = BatchTables.of(sources, args)
+    args.rule = None  # workers get the fitted part of a model, which is small
+    if taught:
+        if args.save_model and any(args.save_model.resolve() == path.resolve() for job in jobs for path in job.outputs):
+            raise UsageError(f"--save-model {args.save_model} is the name of another output")
+        read = [*also_read, *(path for source in sources for path in source.slices or [source.path])]
+        args.rule = model_for(marked, args, Guard.of(read)).rule
     outcomes = outcomes_of(work, jobs, args, also_read)
     if tables:
         tables.write(jobs, outcomes, also_read)
     return exit_status(outcomes)
 
 
-def _with_labels(sources: list[Source], place: Path) -> tuple[list[Source], list[Path]]:
-    """The sources that are not themselves another's labels, and their label files."""
+def _with_maps(
+    sources: list[Source], option: str, place: Path, endings: tuple[str, ...]
+) -> tuple[list[Source], list[Path]]:
+    """The sources that are not themselves another's labels or seeds, and the files of those."""
     given = []
     for source in sources:
         with suppress(ValueError):  # each job reports its own
-            given.append(find_map(place, source))
+            given.append(find_map(place, source, endings))
     taken = set(map(identity, given))
     sources = [source for source in sources if identity(source.path) not in taken] or sources
     if len(sources) > 1 and place in given:
-        raise UsageError(f"--labels {place} is one file, but there are {len(sources)} inputs; name a folder")
+        raise UsageError(f"--{option} {place} is one file, but there are {len(sources)} inputs; name a folder")
     return sources, given
 
 

@@ -30,7 +30,7 @@ def work(job: Job, staging: Staging, args: Namespace) -> Result:
     check_outputs(stored, args)
     select_channels(replace(scan, pixels=scan.pixels[:1, :1]), args.channel)  # refuses a wrong one before the work
 
-    labels, classify, colour_by_class = find_labels(job.source, scan, args)
+    labels, classify, colour_by_class, unfamiliar = find_labels(job.source, scan, args)
     if any(filters):
         labels = labels.filtered(scan, filters)
     wanted = labels.picks(scan, args.report)
@@ -38,6 +38,8 @@ def work(job: Job, staging: Staging, args: Namespace) -> Result:
     sums = measures.sums._replace(kind=classify(measures.sums))
     table = region_table(measures._replace(sums=sums), scan)
     summary = summarise(table, prod(scan.spatial_shape))
+    if unfamiliar is not None:
+        summary["unfamiliar"] = unfamiliar
     views = [View.of(sample, scan, picks) for sample, picks in zip(samples, wanted, strict=True)]
     views = [view._replace(scan=select_channels(view.scan, args.channel)) for view in views]
 
@@ -50,6 +52,7 @@ def _result(scan: Scan, table: Table, summary: dict[str, Any], first_output: Pat
     background = 1 - summary["area_fraction"]
     made = f"{regions:,} region{'s' * (regions != 1)} in {classes:,} class{'es' * (classes != 1)}"
     made += f", {background:.1%} background" if background else ", no background"
+    made += f", {summary['unfamiliar']:.1%} like nothing marked" if "unfamiliar" in summary else ""
     facts: dict[str, Any] = {"shape": scan.pixels.shape, "axes": scan.axes, "dtype": str(scan.pixels.dtype)}
     facts |= {"spacing": scan.spacing, "unit": scan.unit, "positions": scan.positions, "channels": scan.channel_names}
     facts |= {"regions": regions, "classes": classes, "background": round(background, 6), "summary": summary}
