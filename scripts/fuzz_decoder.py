@@ -1,15 +1,22 @@
-"""Feed the decoder forged streams with valid checks, with numba's bounds checks on. Any exception is a finding."""
+"""Feed the decoder forged streams with valid checks, with numba's bounds checks on. Any exception is a finding.
+
+So is a stream that passes the cap on memory or on CPU time, which ends the run. It needs Linux.
+"""
 
 import argparse
 import os
+import resource
+import signal
 import sys
 import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ["NUMBA_BOUNDSCHECK"] = os.environ["IMGCLUST_THREADS"] = "1"
 os.environ["NUMBA_CACHE_DIR"] = str(ROOT / "__pycache__" / "bounds-checked")
 sys.path.insert(0, str(ROOT))
+MAX_MEMORY = 1 << 30  # bytes of address space, beyond those that the loaded kernels take
+MAX_SECONDS = 10
 
 
 def main():
@@ -21,11 +28,14 @@ def main():
     parser.add_argument("--cases", type=int, default=100_000)
     parser.add_argument("--first-seed", type=int, default=0)
     args = parser.parse_args()
-    streams = [path.read_bytes() for path in sorted((ROOT / "tests/codec/streams").glob("*.turt"))]
+    streams = [path.read_bytes() for path in sorted((ROOT / "tests/codec/streams").rglob("*.turt"))]
     streams = [data for data in streams if survives(data) and len(data) < 2000]
+    taken = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (taken + MAX_MEMORY,) * 2)
     whole = slowest = 0
     for seed in range(args.first_seed, args.first_seed + args.cases):
         data, start = forge(streams[seed % len(streams)], np.random.default_rng(seed)), time.process_time()
+        signal.setitimer(signal.ITIMER_VIRTUAL, MAX_SECONDS)
         try:
             whole += survives(data)
         except Exception as error:

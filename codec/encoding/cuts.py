@@ -42,7 +42,7 @@ def channel_cut(channel: int, highest_low: int) -> Cut:
     return Cut(normal, 2.0 * highest_low + 1)
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, no_cpython_wrapper=True)
 def halving_cut(samples: np.ndarray, region: Region) -> Cut:
     """Through the middle of the widest channel. It never fails, and 64 in a row leave a single colour."""
     widest, cut = -1, Cut(ZERO, 0.0)
@@ -53,18 +53,18 @@ def halving_cut(samples: np.ndarray, region: Region) -> Cut:
     return cut
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, no_cpython_wrapper=True)
 def own_colors_cut(samples: np.ndarray, region: Region, cut: Cut, colors: np.ndarray) -> Cut:
     """Pick two of the pixels' own colours, the present one among them if it can be: then a split sends just one."""
     for side in range(2):
         mean, count = ZERO, 0
         for start in region.starts:
-            point = get(samples, start)
+            point = get(samples, wide(start))
             if (dot(cut.normal, point) > cut.offset) == side:
                 mean, count = add(mean, 1.0, point), count + 1
         mean, least, best = add(ZERO, 1 / max(count, 1), mean), np.inf, region.farthest
         for start in region.starts:
-            point = get(samples, start)
+            point = get(samples, wide(start))
             distance = -1.0 if point == region.color else apart(point, mean)
             if (dot(cut.normal, point) > cut.offset) == side and distance < least:
                 least, best = distance, point
@@ -93,7 +93,7 @@ def two_means(samples: np.ndarray, canvas: Canvas, region: Region, thrift: float
     return between(add(get(centers, 0), 1.0, sample.mean), add(get(centers, 1), 1.0, sample.mean))
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def _draw(samples: np.ndarray, canvas: Canvas, region: Region) -> Sample:
     """Half of a stretch's chance is its share of the error, so that thin lines and small marks are seen."""
     stretches = region.starts.size
@@ -124,7 +124,7 @@ def _draw(samples: np.ndarray, canvas: Canvas, region: Region) -> Sample:
     return Sample(points[:count], weights[:count], neighbours, mean)
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, no_cpython_wrapper=True)
 def _take_principal_axis(spread: np.ndarray) -> Color:
     """The main axis of a scatter matrix, by power iteration. Its share is removed, so the next call finds the next."""
     widest = 0
@@ -147,7 +147,7 @@ def _take_principal_axis(spread: np.ndarray) -> Color:
     return axis
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, no_cpython_wrapper=True)
 def _best_threshold(sample: Sample, axis: Color, bins: np.ndarray, thrift: float) -> tuple[float, float]:
     """The best score of a cut across `axis`, and where it lies. A bin holds summed offsets, weight and edges begun."""
     points, weights, neighbours, mean = sample

@@ -20,7 +20,7 @@ MOST_VOLUME_COLORS = 4096  # in an excerpt that is tried as a label map
 STAGE_SHARE = 1 / 40  # of the finish's bytes, which the stages before it may add
 LEAST_STAGE_BYTES = 512
 MOST_STAGES = 256
-SMOOTHING = 3.0
+SMOOTHING = 4.0  # of those stages; the finish puts right what it moves, at no cost
 
 
 def encode_exact(
@@ -47,7 +47,7 @@ def encode_exact(
     size = sum(map(len, finish))
     goal = Goal(min(MOST_STAGES, colors - 1), nbytes=_stage_bytes(size))
     style = Style(SMOOTHING * (1.0 if simplify is None else simplify), alpha=header.alpha)
-    splits = posterise(samples, header, style, goal, roughly=True)
+    splits = posterise(samples._replace(calm=simplify != 0), header, style, goal, roughly=True)
     room = min(max_bytes, size + len(metadata) + goal.nbytes)
     return assemble(replace(header, finish_colors=colors), metadata, splits, room, finish)
 

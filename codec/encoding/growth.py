@@ -90,7 +90,7 @@ class Growth:
             if self.colors >= marks_from:
                 self.policy, marks_from = self.policy._replace(marks=True), cap
                 marked = self.plans["mark"] > 0
-                self.plans[marked] = self._plan(self.plans["node"][marked], self.plans["size"][marked])
+                self.plans[marked] = self._plan(self.plans["node"][marked], self.plans["pixels"][marked])
             self._split(self._choose(int(min(marks_from - self.colors, len(self.plans)))))
             if forced:
                 self.least_colors = self.colors
@@ -120,7 +120,7 @@ class Growth:
 
     def _plan(self, nodes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         plans = np.zeros(len(nodes), PLAN)
-        plans["node"], plans["size"] = nodes, sizes
+        plans["node"], plans["pixels"] = nodes, sizes
         parts = max(1, min(len(plans), 4 * thread_count())) if sizes.sum() > THREAD_PIXELS else 1
         thread_map(
             lambda part: plan_splits(self.picture, self.canvas, self.tree, part, self.policy),
@@ -149,7 +149,7 @@ class Growth:
             code_boundaries(coder, canvas, tree, band, first, ends[1 + band], wishes, self.shapes)
 
         thread_map(write_band, range(len(self.coders)))
-        new = self._plan(np.arange(halves.start, halves.stop), plans["size"].repeat(2))
+        new = self._plan(np.arange(halves.start, halves.stop), plans["pixels"].repeat(2))
         self.errors.append(self.errors[-1][-1] + np.cumsum(new["error"].reshape(-1, 2).sum(1) - plans["error"]))
         self.ends.append(ends + WINDOW)
         self.plans = np.concatenate([np.delete(self.plans, chosen), new[new["gain"] > 0]])

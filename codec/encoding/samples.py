@@ -54,6 +54,7 @@ class Samples(NamedTuple):
 
     pixels: np.ndarray
     dtype: np.dtype
+    calm: bool = False  # speckle is taken out, for stages that lead to no exact one
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -65,6 +66,8 @@ class Samples(NamedTuple):
 
     def take(self, part: slice = slice(None)) -> np.ndarray:
         values = storable(self.pixels[part], self.dtype)
+        if self.calm:
+            values = _median_of_three(_median_of_three(values, -2), -3)
         return values.view(np.uint16) ^ np.uint16(0x8000) if self.dtype == np.int16 else values
 
     def excerpt(self, size: int) -> "Samples":
@@ -92,6 +95,15 @@ class Samples(NamedTuple):
                 seen[block] = True
             return int(np.count_nonzero(seen))
         return len(distinct(np.concatenate([distinct(block) for block in keys])))
+
+
+def _median_of_three(values: np.ndarray, axis: int) -> np.ndarray:
+    """Of each value and its two neighbours along an axis. The ends stay as they are."""
+    medians = values.copy()
+    line = np.moveaxis(values, axis, 0)
+    low, high = np.minimum(line[:-2], line[2:]), np.maximum(line[:-2], line[2:])
+    np.maximum(low, np.minimum(high, line[1:-1], out=high), out=np.moveaxis(medians, axis, 0)[1:-1])
+    return medians
 
 
 def distinct(values: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ def simplify(wishes: np.ndarray, canvas: Canvas, pixels: np.ndarray, strength: f
             else:
                 start, mask = wide(wishes[at(pixel)]), 0
                 for k in range(8):
-                    mask |= (nodes[at(pixel + steps[k])] == node) << k
+                    mask |= wide(nodes[at(pixel + steps[k])] == node) << k
             votes = 0
             for k in range(8):
                 votes += (min(max(wishes[at(pixel + steps[k])], -SOFT), SOFT) & -(mask >> k & 1)) << (k < 4)

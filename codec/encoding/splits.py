@@ -22,10 +22,10 @@ SPLIT_BITS = 200  # a split's colours, and teaching the model its boundary
 SMOOTHING, SMOOTHING_POWER, MAX_SMOOTHING = 0.55, 0.45, 4.0
 WISH_BITS = 7  # what the coder may pay, at a smoothing of 1, to give a pixel of exactly one colour that colour
 
-PLAN = np.dtype(
+_FIELDS = np.dtype(
     [
         ("node", np.int32),
-        ("size", np.int32),  # in pixels; an upper bound until the plan is made
+        ("pixels", np.int32),  # an upper bound until the plan is made
         ("error", np.int64),
         ("colors", np.uint16, (2, 4)),
         ("gain", np.float32),  # 0 if there is nothing to split, and infinite if the split must be made
@@ -37,6 +37,7 @@ PLAN = np.dtype(
     ],
     align=True,
 )
+PLAN = np.dtype((np.record, _FIELDS))
 
 
 class Policy(NamedTuple):
@@ -57,9 +58,9 @@ def plan_splits(picture: Picture, canvas: Canvas, tree: Tree, plans: np.ndarray,
     samples = picture.samples
     for plan in plans:
         region = survey(
-            picture, canvas, wide(plan.node), get(tree.colors, plan.node), wide(plan.size), policy.least_mark
+            picture, canvas, wide(plan.node), get(tree.colors, wide(plan.node)), wide(plan.pixels), policy.least_mark
         )
-        plan.size, plan.error, plan.gain = region.size, region.error, 0
+        plan.pixels, plan.error, plan.gain = region.size, region.error, 0
         plan.mark = apart(region.mark, region.color)
         low, high = extent(samples, region, policy.alpha) if policy.alpha >= 0 else (1, 1)
         if region.error == 0:
@@ -96,14 +97,14 @@ def plan_splits(picture: Picture, canvas: Canvas, tree: Tree, plans: np.ndarray,
 def follow_plans(picture: Picture, canvas: Canvas, tree: Tree, plans: np.ndarray) -> None:
     """Measure each plan's node, and write the wishes of a cut that was planned on other pixels."""
     for plan in plans:
-        region = survey(picture, canvas, wide(plan.node), get(tree.colors, plan.node), wide(plan.size), np.inf)
-        plan.size, plan.error = region.size, region.error
+        region = survey(picture, canvas, wide(plan.node), get(tree.colors, wide(plan.node)), wide(plan.pixels), np.inf)
+        plan.pixels, plan.error = region.size, region.error
         if plan.scale:
             cut = Cut((plan.cut[0], plan.cut[1], plan.cut[2], plan.cut[3]), plan.cut[4])
             _write_wishes(picture, canvas, region, cut, plan.smoothing)
 
 
-@kernel
+@kernel(no_cpython_wrapper=True)
 def _write_wishes(picture: Picture, canvas: Canvas, region: Region, cut: Cut, smoothing: float) -> bool:
     """Write where each pixel lies across a cut. False if all lie on one side."""
     samples, _, wishes = picture
@@ -114,7 +115,7 @@ def _write_wishes(picture: Picture, canvas: Canvas, region: Region, cut: Cut, sm
         start = pixel = wide(region.starts[index])
         place = dot(cut.normal, get(samples, start)) - cut.offset
         wish = int(min(max(place * ONE, -FIRM / 2), FIRM / 2)) | 1
-        while pixel < start + region.lengths[index]:
+        while pixel < start + wide(region.lengths[index]):
             wishes[at(pixel)], doubtful[at(count)] = wish, pixel
             pixel, count = pixel + 1, count + (abs(wish) < reach)
         if wish < least:
@@ -129,7 +130,7 @@ def _write_wishes(picture: Picture, canvas: Canvas, region: Region, cut: Cut, sm
     return True
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, no_cpython_wrapper=True)
 def _weigh(picture: Picture, canvas: Canvas, region: Region, fit: bool, plan: np.record) -> bool:
     """Work out the gain and cost of the wished split, and its colours if `fit`. False if those are equal."""
     samples, _, wishes = picture
@@ -141,9 +142,9 @@ def _weigh(picture: Picture, canvas: Canvas, region: Region, fit: bool, plan: np
             wish = wishes[at(pixel)]
             for other in (at(pixel + 1), at(pixel + canvas.stride)):
                 edges += (canvas.nodes[other] == plan.node) & (wishes[other] ^ wish < 0)
-            pixel, ones = pixel + 1, ones + (wish > 0)
+            pixel, ones = pixel + 1, ones + (wide(wish) > 0)
         offset = add(get(samples, start), -1.0, region.color)
-        low, high, count = add(low, length - ones, offset), add(high, ones, offset), count + ones
+        low, high, count = add(low, float(length - ones), offset), add(high, float(ones), offset), count + ones
     gain = 0.0
     for side in range(2):
         pull, size = (high, count) if side else (low, region.size - count)

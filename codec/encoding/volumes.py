@@ -48,14 +48,14 @@ def _follow(samples: Samples, header: Header, growth: Growth) -> Splits:
         picture, canvas = load_picture(layout, samples.take(part)), new_canvas(layout, count)
         shapes, plans = shapes_of(layout, False), by_node.copy()
         coder, ends = new_band_coder(layout, shapes, writing=True), np.zeros(count, np.int64)
-        plans["size"] = layout.height * layout.width
+        plans["pixels"] = layout.height * layout.width
         follow_plans(picture, canvas, tree, plans[ROOT : ROOT + 1])
         first = 1
         for made in growth.rounds:
             stop, coder = first + len(made), with_room(coder, 2 * layout.size + 1024)
             wishes = Wishes(picture.wishes, np.zeros(len(made), np.int32), made["scale"].copy())
             code_boundaries(coder, canvas, tree, 0, first, ends[first:stop], wishes, shapes)
-            plans["size"][2 * first : 2 * stop] = plans["size"][made["node"]].repeat(2)
+            plans["pixels"][2 * first : 2 * stop] = plans["pixels"][made["node"]].repeat(2)
             follow_plans(picture, canvas, tree, plans[2 * first : 2 * stop])
             first = stop
         ends[1:] += WINDOW

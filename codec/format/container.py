@@ -3,6 +3,7 @@
 import math
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -66,11 +67,11 @@ class Header:
         array_type = 0 if self.array_type is None else ARRAY_TYPES.index(self.array_type) + 1
         return self.depth, self.cell, array_type, self.metadata_after, self.finish_colors
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return (self.depth, self.height, self.width)[0 if self.depth else 1 :]
 
-    @property
+    @cached_property
     def grid(self) -> tuple[int, ...]:
         """The shape in cells."""
         return tuple(-(-side // self.cell) for side in self.shape)
@@ -92,11 +93,11 @@ class Header:
     def last_colors(self) -> int:
         return self.finish_colors or self.colors
 
-    @property
+    @cached_property
     def bands(self) -> int:
         return -(-self.grid[0] // self.band_height)
 
-    @property
+    @cached_property
     def band_slices(self) -> list[slice]:
         """Each band's part of the grid's first axis."""
         length = self.grid[0]

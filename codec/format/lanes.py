@@ -1,4 +1,4 @@
-"""Several 32-bit integers as one value inside kernels.
+"""Several 32-bit integers as one value inside kernels, and a hint to the cache.
 
 numba does not vectorise loops as short as a pixel's neighbourhood, so the models spell their vectors out;
 `scripts/benchmarks/lanes.py` measures what that buys. `+ - * & ^ | << >>` work lane by lane and wrap, and the right
@@ -8,6 +8,7 @@ operand may be a plain integer. A `width` is a constant.
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -70,10 +71,8 @@ _define(operator.lshift, "shl")
 _define(operator.rshift, "ashr")
 
 
-@intrinsic
+@intrinsic(lambda array, start, width: array[start : start + width].copy())
 def load(_: Any, array: Any, start: Any, width: Any) -> Any:
-    """`array[start : start + width]`"""
-
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _address(context, builder, array, args[0], args[1], width.literal_value)
         return builder.load(builder.bitcast(address, ir.VectorType(_INT, width.literal_value).as_pointer()), align=4)
@@ -81,10 +80,8 @@ def load(_: Any, array: Any, start: Any, width: Any) -> Any:
     return _Lanes(width.literal_value)(array, types.intp, width), lower
 
 
-@intrinsic
+@intrinsic(lambda array, start, values: np.put(array, start + np.arange(len(values)), values))
 def store(_: Any, array: Any, start: Any, values: Any) -> Any:
-    """`array[start : start + width] = values`"""
-
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = _address(context, builder, array, args[0], args[1], values.width)
         builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=4)
@@ -92,10 +89,13 @@ def store(_: Any, array: Any, start: Any, values: Any) -> Any:
     return types.none(array, types.intp, values), lower
 
 
-@intrinsic
-def gather(_: Any, table: Any, plane: Any, pixel: Any, offsets: Any, start: Any, width: Any) -> Any:
-    """`table[plane[pixel + offsets[start : start + width]]]`, or the plane's own items if `table` is None."""
+def _gather(table: Any, plane: Any, pixel: int, offsets: Any, start: int, width: int) -> Any:
+    items = plane[pixel + offsets[start : start + width]]
+    return items if table is None else table[items]
 
+
+@intrinsic(_gather)
+def gather(_: Any, table: Any, plane: Any, pixel: Any, offsets: Any, start: Any, width: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def item(argument: int, index: Any) -> Any:
             address = _address(context, builder, signature.args[argument], args[argument], index, 1)
@@ -111,10 +111,8 @@ def gather(_: Any, table: Any, plane: Any, pixel: Any, offsets: Any, start: Any,
     return _Lanes(width.literal_value)(table, plane, types.intp, offsets, types.intp, width), lower
 
 
-@intrinsic
+@intrinsic(np.clip)
 def clip(_: Any, values: Any, low: Any, high: Any) -> Any:
-    """`values.clip(low, high)`"""
-
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         least, most = (_spread(context, builder, signature.args[i], args[i], args[0].type) for i in (1, 2))
         capped = builder.select(builder.icmp_signed("<", args[0], most), args[0], most)
@@ -123,7 +121,7 @@ def clip(_: Any, values: Any, low: Any, high: Any) -> Any:
     return values(values, low, high), lower
 
 
-@intrinsic
+@intrinsic(lambda values: int(values.sum(dtype=np.int32)))
 def total(_: Any, values: Any) -> Any:
     """The sum of the lanes, wrapped to 32 bits."""
 
@@ -135,7 +133,7 @@ def total(_: Any, values: Any) -> Any:
     return types.int64(values), lower
 
 
-@intrinsic
+@intrinsic(lambda values: int(np.append(values, 1).nonzero()[0][0]))
 def leading_zero_lanes(_: Any, values: Any) -> Any:
     """How many lanes come before the first that is not 0."""
 
@@ -144,3 +142,16 @@ def leading_zero_lanes(_: Any, values: Any) -> Any:
         return builder.zext(builder.cttz(bits, cgutils.false_bit), ir.IntType(64))
 
     return types.int64(values), lower
+
+
+@intrinsic(lambda array, index: None)
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask the processor to bring an item into its cache. The index may lie beyond the array."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), _INT(0), _INT(3), _INT(1)])
+
+    return types.none(array, types.intp), lower

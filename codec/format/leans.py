@@ -22,7 +22,7 @@ class Axis(NamedTuple):
 @inline
 def split_axis(colors: np.ndarray, kept: int) -> Axis:
     a, b = colors[kept], colors[kept + 1]
-    steps = (wide(b[0]) - a[0], wide(b[1]) - a[1], wide(b[2]) - a[2], wide(b[3]) - a[3])
+    steps = (wide(b[0]) - wide(a[0]), wide(b[1]) - wide(a[1]), wide(b[2]) - wide(a[2]), wide(b[3]) - wide(a[3]))
     longest = max(abs(steps[0]), abs(steps[1]), abs(steps[2]), abs(steps[3]))
     direction = (32 * steps[0] // longest, 32 * steps[1] // longest, 32 * steps[2] // longest, 32 * steps[3] // longest)
     low, high = _project(colors, kept, direction), _project(colors, kept + 1, direction)
@@ -33,7 +33,7 @@ def split_axis(colors: np.ndarray, kept: int) -> Axis:
 def _project(colors: np.ndarray, node: int, direction: Direction) -> int:
     projection = 0
     for channel in range(4):
-        projection += colors[at(node), channel] * direction[channel]
+        projection += wide(colors[at(node), channel]) * direction[channel]
     return projection
 
 

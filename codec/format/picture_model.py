@@ -84,7 +84,7 @@ def entry(node: int, lean: int) -> int:
 @inline
 def _recall(states: np.ndarray, key: int) -> tuple[int, int]:
     """The slot of a hashed context, and what it should hold: a check, and a state that is 0 if the check failed."""
-    key = key * MIX & 0xFFFFFFFF
+    key = (key & 0xFFFFFFFF) * MIX & 0xFFFFFFFF
     slot, check = key >> 32 - HASH_BITS, (key >> 5 & 1023) * STATES
     held = wide(states[at(slot)])
     return slot, held if held ^ check < STATES else check
@@ -98,7 +98,7 @@ def code_side(coder: Coder, nodes: np.ndarray, leans: np.ndarray, question: Ques
     inner = gather(leans, nodes, pixel, memory, OFFSETS + frame * TAPS, WIDTH)
     outer = gather(leans, nodes, pixel, memory, OFFSETS + frame * TAPS + WIDTH, WIDTH)
 
-    salt = 6 * nodes[at(pixel)] + 2 * kind + side
+    salt = 6 * wide(nodes[at(pixel)]) + 2 * kind + side
     near = total(inner * load(MULTIPLIERS, 0, WIDTH)) + 9 * salt + frame
     slot0, held0 = _recall(coder.states, total(inner * inner * load(EDGES_ONLY, 0, WIDTH)) + salt)
     slot1, held1 = _recall(coder.states, near + total(outer * load(MULTIPLIERS, WIDTH, WIDTH)))
@@ -120,7 +120,9 @@ def code_side(coder: Coder, nodes: np.ndarray, leans: np.ndarray, question: Ques
     pattern = CLASSES + kind * PATTERNS + PATTERNS // 2 + total(classes * load(NONARY, 0, WIDTH))
     path = HISTORY + kind * HISTORIES + (history & HISTORIES - 1)
     agreed = (
-        AGREED + (min(streak, STREAKS - 1) * COARSE_STATES + COARSE[at(state1)]) * COARSE_STATES + COARSE[at(state2)]
+        AGREED
+        + (min(streak, STREAKS - 1) * COARSE_STATES + wide(COARSE[at(state1)])) * COARSE_STATES
+        + wide(COARSE[at(state2)])
     )
     busy = (  # these weights are few and much used, so they share the predictor's rate
         BIAS + 2 * kind + side,
@@ -134,9 +136,9 @@ def code_side(coder: Coder, nodes: np.ndarray, leans: np.ndarray, question: Ques
         logit += weight(memory, busy[index])
     bit, error = code_bit(coder, logit, choose(sign * wish, logit))
 
-    coder.states[at(slot0)] = held0 - state0 + NEXT_STATE[at(2 * state0 + bit)]
-    coder.states[at(slot1)] = held1 - state1 + NEXT_STATE[at(2 * state1 + bit)]
-    coder.states[at(slot2)] = held2 - state2 + NEXT_STATE[at(2 * state2 + bit)]
+    coder.states[at(slot0)] = held0 - state0 + wide(NEXT_STATE[at(2 * state0 + bit)])
+    coder.states[at(slot1)] = held1 - state1 + wide(NEXT_STATE[at(2 * state1 + bit)])
+    coder.states[at(slot2)] = held2 - state2 + wide(NEXT_STATE[at(2 * state2 + bit)])
     vote = (LEAD[at(state1)] + LEAD[at(state2)]) * (2 * bit - 1)
     memory[STREAK] = NEXT_STREAK[at(3 * streak + (vote >= 0) + (vote > 0))]
     if abs(error) > MIN_ERROR:

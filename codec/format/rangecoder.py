@@ -82,7 +82,7 @@ def with_input(coder: Coder, data: bytes | memoryview) -> Coder:
 def code_bit(coder: Coder, logit: int, bit: int) -> tuple[int, int]:
     """Code a bit whose log-odds of being 1 are `logit`. Returns it, and the bit minus its chance, in 65536ths."""
     registers = coder.registers
-    value, span, writing = registers[VALUE], registers[RANGE], registers[WRITING]
+    value, span, writing = wide(registers[VALUE]), wide(registers[RANGE]), registers[WRITING]
     likely = wide(logit > 0)
     chance = wide(UNLIKELY[at(min(abs(logit), MAX_LOGIT) >> 2)])
     bound = (span >> 16) * chance
@@ -126,7 +126,7 @@ def _move_on(coder: Coder, value: int, span: int) -> None:
             if writing:
                 data[at(position)] = value >> 32
             else:
-                value |= data[at(position)]
+                value |= wide(data[at(position)])
         value &= 0xFFFFFFFF
     registers[VALUE], registers[RANGE] = value, span
 
@@ -134,23 +134,23 @@ def _move_on(coder: Coder, value: int, span: int) -> None:
 @inline
 def _carry(data: np.ndarray, end: int) -> None:
     for position in range(end - 1, -1, -1):
-        data[at(position)] += 1
+        data[at(position)] = wide(data[at(position)]) + 1 & 255
         if data[at(position)]:
             break
 
 
 @inline
 def weight(memory: np.ndarray, slot: int) -> int:
-    return memory[at(slot)] >> WEIGHT_SHIFT
+    return wide(memory[at(slot)]) >> WEIGHT_SHIFT
 
 
 @inline
 def learn(memory: np.ndarray, slot: int, error: int) -> None:
-    old = memory[at(slot)]
+    old = wide(memory[at(slot)])
     count = old & MAX_COUNT
     memory[at(slot)] = (
         old
-        + (((error * RATES[at(count)] + 8192) >> 14) << COUNT_BITS)
+        + (((error * wide(RATES[at(count)]) + 8192) >> 14) << COUNT_BITS)
         + min(abs(error) + 4096 >> 13, MAX_COUNT - count)
     )
 

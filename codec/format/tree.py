@@ -71,7 +71,7 @@ def code_splits(coder: Coder, tree: Tree, first: int, ends: np.ndarray, colors: 
     """Code `len(ends)` splits from number `first`, noting the coder's position after each. False if one is invalid."""
     for index in range(ends.size):
         node = 2 * (first + index)
-        previous, last_gap = tree.parents[node - 1], coder.memory[LAST_GAP]
+        previous, last_gap = tree.parents[node - 1], wide(coder.memory[LAST_GAP])
         gap = code_number(coder, GAP, last_gap, bit_length(node) >> 1, tree.parents[node] - previous - 1, CODED_SIGN)
         coder.memory[LAST_GAP] = bit_length(abs(gap))
         parent = previous + 1 + gap
@@ -141,7 +141,7 @@ def _row(kind: int, which: int, size: int) -> int:
     return ((2 * kind + which) * SIZES + min(size, SIZES - 1)) * ROW
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, no_cpython_wrapper=True)
 def code_number(coder: Coder, kind: int, first: int, second: int, value: int, plain_sign: bool) -> int:
     """Code a signed number as its bit length in unary, its lower bits and its sign."""
     first, second = _row(kind, 0, first), _row(kind, 1, second)

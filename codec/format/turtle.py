@@ -10,7 +10,7 @@ from numba.extending import overload
 from codec.format import picture_model, shape_model
 from codec.format.canvas import MARGIN, Canvas, Layout
 from codec.format.integers import at, bit_length, wide
-from codec.format.lanes import leading_zero_lanes, load
+from codec.format.lanes import leading_zero_lanes, load, prefetch
 from codec.format.leans import UNIT, other_lean, split_axis
 from codec.format.questions import LEFT, SCAN, SCAN_FRAME, Question
 from codec.format.rangecoder import POSITION, Coder, code_flag
@@ -21,6 +21,7 @@ EAST, SOUTH = 0, 1
 STRAIGHT, TURN_RIGHT, STOP, TURN_LEFT = range(4)  # what a move adds to the heading
 MIN_SPAN, MAX_SPAN = 4, 512
 BY_SIZE, BY_PAST, HALF_BY_PLACE, HALF_BY_SIZE = 0, 48, 80, 128  # weights for spans
+AHEAD = 4  # rows below a run, where its region most likely goes on
 WIDTH = 8  # pixels compared at once
 BREAK_COST = 1200  # a writer breaks a quiet span only for a wish of more 256ths of a bit than this
 FEW_NODES = 512  # up to here, working out every lean is cheaper than finding the ones that matter
@@ -162,7 +163,7 @@ def _fill_leans(split: Split, links: np.ndarray, colors: np.ndarray, start: int,
             leans[node] = _entry(split.shapes, node, other_lean(colors, node, axis))
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, no_cpython_wrapper=True)
 def _scan(coder: Coder, split: Split, links: np.ndarray, start: int) -> tuple[int, int]:
     """Settle every pixel in a list of runs, and relink them as two lists. Returns the heads of those."""
     nodes, stride, parent, kept = split.nodes, split.stride, split.parent, split.kept
@@ -170,6 +171,8 @@ def _scan(coder: Coder, split: Split, links: np.ndarray, start: int) -> tuple[in
     breaks = 0  # of the last four spans, a bit each
     while start:
         pixel, start = start, wide(links[at(start)])
+        prefetch(nodes, pixel + AHEAD * stride)
+        prefetch(links, pixel + AHEAD * stride)
         while nodes[at(pixel)] == parent or nodes[at(pixel)] >= kept:
             quiet = 0
             if nodes[at(pixel)] == parent:
@@ -214,7 +217,7 @@ def _ask(coder: Coder, split: Split, question: Question) -> None:
 
 @inline
 def _wish(split: Split, pixel: int) -> int:
-    return (split.wishes[at(pixel)] - split.middle) * split.scale >> 4 if split.scale else 0
+    return (wide(split.wishes[at(pixel)]) - split.middle) * split.scale >> 4 if split.scale else 0
 
 
 @inline
@@ -282,7 +285,7 @@ def _shape_span(split: Split, pixel: int) -> tuple[int, int, int]:
         same = leading_zero_lanes(load(nodes, here, WIDTH) ^ split.parent | signs >> 31)
         length += same
     last = pixel + length - 1
-    sure = (nodes[at(pixel - behind)] == expected) + (nodes[at(last - behind)] == expected)
+    sure = wide(nodes[at(pixel - behind)] == expected) + (nodes[at(last - behind)] == expected)
     return expected, length, sure + (nodes[at(last - stride)] == expected)
 
 

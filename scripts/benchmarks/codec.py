@@ -3,14 +3,18 @@
 size FOLDER      bytes at equal PSNR, and lossless, for each subfolder of PNG pictures
 plot FILE        rate-distortion curves of the sample images
 speed FOLDER     CPU time at 35 dB against libimagequant + JPEG XL
-scale            time and memory for each pixel at 1 and 24 megapixels (Linux)
+exact FOLDER     CPU time of exact streams against lossless JPEG XL
+volumes FOLDER   size and CPU time for FOLDER/labels against crackle, and FOLDER/scans against JPEG XL
+scale            time and memory at 1 and 24 megapixels, and for 512 x 512 x 600 voxels (Linux)
 """
 
 import argparse
+import lzma
 import multiprocessing
 import re
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import imagecodecs
@@ -136,6 +140,62 @@ def speed(args):
         print("{:10} encode {:.2f}  decode {:.2f}".format(kind, *gmean(each)))
 
 
+def beside(name, pixels, pack, unpack, **options):
+    """Print and return the peer's bytes, encoding time and decoding time over ours."""
+    theirs, ours = pack(pixels), codec.encode(pixels, **options)
+    assert np.array_equal(codec.decode(ours), pixels)
+    writing = seconds(pack, pixels, runs=2) / seconds(codec.encode, pixels, runs=2, **options)
+    ratios = sum(map(len, theirs)) / len(ours), writing, seconds(unpack, theirs) / seconds(codec.decode, ours)
+    print("{:24} size {:.2f}  encode {:.2f}  decode {:.2f}".format(name, *ratios))
+    return ratios
+
+
+def summary(rows):
+    for kind, each in rows.items():
+        print("{:24} size {:.2f}  encode {:.2f}  decode {:.2f}".format(f"all of {kind}", *gmean(each)))
+
+
+def jxl_planes(files):
+    return [imagecodecs.jpegxl_decode(file, numthreads=1) for file in files]
+
+
+def exact(args):
+    rows = defaultdict(list)
+    for kind, image in pictures(args.path):
+        rows[kind].append(beside(kind, image, lambda image: [jxl(image)], jxl_planes))
+    summary(rows)
+
+
+def volumes(args):
+    import crackle
+
+    peers = {
+        "labels": (
+            lambda labels: [lzma.compress(crackle.compress(labels.T, markov_model_order=5))],
+            lambda files: crackle.decompress(lzma.decompress(files[0])),
+        ),
+        "scans": (lambda scan: list(map(jxl, scan)), jxl_planes),
+    }
+    rows = defaultdict(list)
+    for kind, peer in peers.items():
+        for path in sorted((args.path / kind).iterdir()):
+            values = np.rint(imgclust.imread(path, axes="ZYX")).astype(np.int32)
+            pixels = (values - values.min()).astype(np.uint16)  # the peers take nothing signed
+            rows[kind].append(beside(path.name, pixels, *peer, channel_axis=None, categorical=kind == "labels"))
+    summary(rows)
+
+
+def phantom(labelled):
+    """512 x 512 x 600: nested waves, as 8-bit labels or as a noisy 16-bit scan."""
+    rng, (y, x) = np.random.default_rng(0), np.indices((512, 512))
+    waves, inside = np.sin(x / 40) + np.cos(y / 55), np.hypot(y - 256, x - 256) < 230
+    pixels = np.empty((600, 512, 512), np.uint8 if labelled else np.int16)
+    for z, plane in enumerate(pixels):
+        level = np.floor(3 * (waves + np.sin(z / 30) + 3)) * inside
+        plane[:] = level if labelled else 60 * level - 1000 + rng.integers(24, size=x.shape)
+    return pixels
+
+
 def mosaic(rows, columns):
     photos = [photo[:250, :400] for photo in (skimage.data.astronaut(), skimage.data.coffee(), skimage.data.chelsea())]
     return np.vstack([np.hstack([photos[(y + x) % 3] for x in range(columns)]) for y in range(rows)])
@@ -147,7 +207,8 @@ def resident(field):
 
 def measured(function, make, *arguments):
     """In a process of its own: the result, wall and CPU seconds, and the peak bytes that input and call add."""
-    codec.decode(codec.encode(mosaic(1, 1), colors=4))
+    for small in mosaic(1, 1), mosaic(1, 1).reshape(25, 100, 120):
+        codec.decode(codec.encode(small))
     before = resident("VmRSS")
     given = make(*arguments)
     Path("/proc/self/clear_refs").write_text("5")
@@ -172,10 +233,19 @@ def scale(_):
             print(f"{pixels / 1e6:4.1f} MP {name}: {each} a pixel")
         waits = [1000 * seconds(first_picture, data, colors, clock=time.perf_counter) for colors in (1, 2)]
         print("        stage 1 after {:.1f} ms, stage 2 after {:.0f} ms".format(*waits))
+    for labelled in False, True:
+        raw = 600 * 512 * 512 * (1 if labelled else 2)
+        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+            data, writing = pool.apply(measured, (partial(codec.encode, categorical=labelled), phantom, labelled))
+            _, reading = pool.apply(measured, (codec.decode, bytes, data))
+        for name, (wall, cpu, peak) in (("encode", writing), ("decode", reading)):
+            kind = "labels" if labelled else "scan"
+            print(f"{kind} {name}: {wall:.1f} s wall, {cpu:.1f} s CPU, {peak / raw:.1f} times the raw volume")
+        print(f"        four slices after {seconds(codec.decode, data, slices=slice(300, 304), runs=1):.2f} s")
 
 
 if __name__ == "__main__":
-    commands = {command.__name__: command for command in (size, plot, speed, scale)}
+    commands = {command.__name__: command for command in (size, plot, speed, exact, volumes, scale)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("command", choices=commands)
     parser.add_argument("path", type=Path, nargs="?", default=IMAGES)
