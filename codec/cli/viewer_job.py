@@ -12,6 +12,7 @@ from imgclust.cli.inputs import Source, find_images
 from imgclust.cli.staging import Staging
 
 SUFFIX = ".viewer.html"
+PHOTO_COLORS = 256
 
 
 def view(args: Namespace) -> int:
@@ -24,7 +25,7 @@ def view(args: Namespace) -> int:
     if not _is_stream(source):
         if args.original:
             raise UsageError(f"--original goes with a stream, and {args.input} is not one")
-    elif args.colors or args.psnr or args.max_bytes or args.lossless or args.categorical or args.simplify is not None:
+    elif _has_options(args):
         raise UsageError(f"{args.input} is already a stream, so the options for encoding do not apply")
 
     # Without -o the page is not listed as an output, so that one left by the same command is simply opened again.
@@ -33,6 +34,10 @@ def view(args: Namespace) -> int:
     if not status and not outputs and not webbrowser.open(source.output(SUFFIX).resolve().as_uri()):
         console.say(f"viewer: found no browser; open {source.output(SUFFIX)} in one")
     return status
+
+
+def _has_options(args: Namespace) -> bool:
+    return any((args.colors, args.psnr, args.max_bytes, args.lossless, args.categorical, args.simplify is not None))
 
 
 def _is_stream(source: Source) -> bool:
@@ -55,6 +60,10 @@ def _write_one(job: Job, staging: Staging, args: Namespace) -> Result:
         from codec.cli.encode_jobs import describe_quality, encode_source
 
         original, read, made = encode_source(source, args)
+        header = made.header
+        photo = header.finish_colors and header.channels >= 3 and header.peak == 255 and not header.depth
+        if photo and not _has_options(args):  # its exact stream has only a few stages to explore
+            original, read, made = encode_source(source, Namespace(**vars(args) | {"colors": PHOTO_COLORS}))
         data, read, quality = made.data, f"{read}, ", describe_quality(made, args)
         original = None if made.exact else original
 

@@ -475,8 +475,8 @@ class ShapeBand extends Band {
 		for (; q < p + 512 && plane[q] === parent; q++) {
 			if (plane[q - stride] === other || plane[q - behind] === other || plane[q - behind + stride] === other) break;
 		}
-		const e = q - 1;
-		this.ground = (plane[p - behind] === expected) + (plane[e - behind] === expected) + (plane[e - stride] === expected);
+		this.ground = (plane[p - behind] === expected) + (plane[q - 1 - behind] === expected)
+			+ (plane[q - 1 - stride] === expected);
 		return q - p;
 	}
 
@@ -506,7 +506,8 @@ const OFFSETS = new Int32Array(64); // of the taps from a pixel: inside the plan
 const AROUND = Array.from({ length: 81 }, (_, i) => ({ dy: floor(i / 9) - 4, dx: (i % 9) - 4 }))
 	.sort((a, b) => a.dy ** 2 + a.dx ** 2 - b.dy ** 2 - b.dx ** 2);
 const KNOWN = AROUND.filter(({ dy, dx }) => (dy || dx) < 0);
-const FLAT_TAPS = tapsOf(KNOWN.slice(0, 32)), DEEP_TAPS = tapsOf(KNOWN.slice(0, 12), AROUND.slice(0, 11), AROUND.slice(0, 9));
+const FLAT_TAPS = tapsOf(KNOWN.slice(0, 32));
+const DEEP_TAPS = tapsOf(KNOWN.slice(0, 12), AROUND.slice(0, 11), AROUND.slice(0, 9));
 const log = (x) => 4 * bits(x) + (((x << 3) >> bits(x)) & 3) - 4;
 
 // From the steps in the plane itself, in A and in B.
@@ -514,7 +515,8 @@ function tapsOf(...planes) {
 	const taps = planes.flatMap((steps, plane) => steps.map((step) => ({ ...step, plane })));
 	return taps.map(({ dy, dx, plane }) => {
 		const [y, x] = abs(dx) > abs(dy) ? [dy, dx - sign(dx)] : [dy - sign(dy), dx];
-		return { dy, dx, plane, partner: max(taps.findIndex((tap) => tap.plane === plane && tap.dy === y && tap.dx === x), 0) };
+		const partner = taps.findIndex((tap) => tap.plane === plane && tap.dy === y && tap.dx === x);
+		return { dy, dx, plane, partner: max(partner, 0) };
 	});
 }
 
@@ -568,13 +570,16 @@ function finishSample(turn, top) {
 		northEast -= V[18];
 	}
 	const T = model + TEXTURE + 32 * clamp(((log(texture + 10) - log(2 * scale + 10)) >> 1) + 4, 0, 15);
-	const D = model + DIRECTION + 32 * clamp((3 * (log(16 * across + scale + 8) - log(16 * down + scale + 8)) + 28) >> 3, 0, 6);
+	const slant = log(16 * across + scale + 8) - log(16 * down + scale + 8);
+	const D = model + DIRECTION + 32 * clamp((3 * slant + 28) >> 3, 0, 6);
 	for (let i = 0; i < 32; i++) dot = (dot + imul((W[model + SHARED + i] + W[T + i] + W[D + i]) >> 12, W[X + i])) | 0;
 	const mean = clamp(16 * base + 8 * (north + west) + (dot >> 10), 0, 16 * top);
 
 	const flat = (west === northWest ? 1 : 0) + (north === northWest ? 2 : 0) + (north === northEast ? 4 : 0);
-	const repeat = base + (north === northWest ? west : north), nearest = (mean + 8) >> 4, way = mean < 16 * nearest ? -1 : 1;
-	const level = log(scale), shift = max(bits(scale) - 5, 0), fraction = shift ? 0 : min(abs(mean - 16 * nearest) >> 1, 3);
+	const repeat = base + (north === northWest ? west : north);
+	const nearest = (mean + 8) >> 4, way = mean < 16 * nearest ? -1 : 1;
+	const level = log(scale), shift = max(bits(scale) - 5, 0);
+	const fraction = shift ? 0 : min(abs(mean - 16 * nearest) >> 1, 3);
 	let place = clamp(imul(way, repeat - nearest), -3, 3) + 3, sample = repeat;
 	if (shift) place = repeat === nearest ? 1 : repeat === 0 || repeat === top ? 2 : 0;
 	const t = token(model, 4 * level + fraction, 256 + 7 * (8 * (level >> 1) + flat) + place);
@@ -585,7 +590,8 @@ function finishSample(turn, top) {
 	}
 	sample = clamp(sample, 0, top);
 
-	const off = 16 * sample - mean, limit = scale + (scale >> 1), norm = texture + 3 * scale + 4, mass = missed + 8 * scale;
+	const off = 16 * sample - mean, limit = scale + (scale >> 1);
+	const norm = texture + 3 * scale + 4, mass = missed + 8 * scale;
 	const step = floor((clamp(off, -limit, limit) * 2 ** 28) / (norm * norm)) | 0;
 	const widen = floor((min(abs(off) - scale, 3 * scale) * 2 ** 29) / (mass * mass)) | 0;
 	for (let i = 0; i < 32; i++) {
@@ -684,7 +690,9 @@ function drained(steps) {
 async function inflate(bytes) {
 	if (!bytes) return;
 	const reader = new Response(bytes).body.pipeThrough(new DecompressionStream("deflate-raw")).getReader(), parts = [];
-	for (let size = 0, part; (part = (await reader.read()).value); parts.push(part)) need((size += part.length) <= 2 ** 24);
+	for (let size = 0, part; (part = (await reader.read()).value); parts.push(part)) {
+		need((size += part.length) <= 2 ** 24);
+	}
 	return new Uint8Array(await new Blob(parts).arrayBuffer());
 }
 
@@ -755,8 +763,10 @@ export class Stage {
 
 // The header's numbers by name, if the format allows them.
 function describe(version, numbers) {
-	const [flags, width, height, band, colors, depth = 0, cell = 1, arrayType = 0, metadataAfter = 1, finishColors = 0] = numbers;
-	const channels = (flags & 3) + 1, exact = !!(flags & 16), categorical = !!(flags & 128), pixels = width * height * (depth || 1);
+	const [flags, width, height, band, colors, ...added] = numbers;
+	const [depth = 0, cell = 1, arrayType = 0, metadataAfter = 1, finishColors = 0] = added;
+	const channels = (flags & 3) + 1, exact = !!(flags & 16), categorical = !!(flags & 128);
+	const pixels = width * height * (depth || 1);
 	const columns = ceil(width / cell), length = depth || ceil(height / cell), each = band || length;
 	need(flags < (version > 1 ? 512 : 128) && ~flags & 12 && width && height && max(width, height) <= 2 ** 24);
 	need(cell && cell <= 4096 && (cell === 1 || !(depth || exact || categorical)) && depth <= 2 ** 16 && arrayType <= 12);
@@ -836,8 +846,10 @@ export class Decoder {
 		const made = this.#part(`band ${b}`, () => {
 			const plane = this.#plane ?? new Int32Array(((size + 2) * (height + 2) + 3) * stride);
 			const links = depth ? new Int32Array(plane.length) : (this.#links ??= new Int32Array(plane.length));
-			const start = (y) => (depth ? this.#rowStart(y, height) + 2 * (height + 2) * stride : this.#rowStart(b * band + y, band));
-			return new (depth || categorical ? ShapeBand : PictureBand)(this, plane, links, depth ? size * height : size, start);
+			const skipped = depth ? 2 * (height + 2) * stride : this.#rowStart(b * band, band) - this.#rowStart(0, band);
+			const start = (y) => skipped + this.#rowStart(y, depth ? height : band);
+			const Model = depth || categorical ? ShapeBand : PictureBand;
+			return new Model(this, plane, links, depth ? size * height : size, start);
 		});
 		yield* made.catchUp(this.chunks, b);
 		return made;
@@ -851,7 +863,8 @@ export class Decoder {
 			return { cells: plane, start: (y) => first + this.#rowStart(y, height) };
 		}
 		if (cell === 1) return { cells: this.#plane, start: (y) => this.#rowStart(y, band) };
-		const cells = ints(length * width, (i) => this.#plane[this.#rowStart(floor(i / width), band) + floor((i % width) / cell)]);
+		const nodeAt = (row, x) => this.#plane[this.#rowStart(row, band) + floor(x / cell)];
+		const cells = ints(length * width, (i) => nodeAt(floor(i / width), i % width));
 		return { cells, start: (y) => floor(y / cell) * width };
 	}
 
@@ -860,7 +873,8 @@ export class Decoder {
 		const { header, header: { width, height, depth, channels, band } } = this, size = width * height * channels;
 		if (!depth) return this.#samples;
 		const b = floor(z / band), slices = min(band, depth - b * band);
-		const finish = this.#part(`finish ${b}`, () => new Finish(header, this.#finishPieces[b], this.#array(slices * size), height));
+		const make = () => new Finish(header, this.#finishPieces[b], this.#array(slices * size), height);
+		const finish = this.#part(`finish ${b}`, make);
 		yield* finish.readUpTo(((z % band) + 1) * channels);
 		return finish.samples.subarray((z % band) * size, ((z % band) + 1) * size);
 	}
@@ -878,7 +892,8 @@ export class Decoder {
 		const { width, height, depth, band } = this.header, part = this.#parts.get(name) ?? make();
 		this.#parts.delete(name);
 		this.#parts.set(name, part);
-		if (depth && this.#parts.size > max(2, KEPT_VOXELS / (width * height * band))) this.#parts.delete(this.#parts.keys().next().value);
+		const [oldest] = this.#parts.keys();
+		if (depth && this.#parts.size > max(2, KEPT_VOXELS / (width * height * band))) this.#parts.delete(oldest);
 		return part;
 	}
 
@@ -949,7 +964,8 @@ export class Decoder {
 	}
 
 	*#readFinish() {
-		const { header, header: { width, height, depth, channels, band } } = this, { count, pieces } = yield* this.#readChunk();
+		const { header, header: { width, height, depth, channels, band } } = this;
+		const { count, pieces } = yield* this.#readChunk();
 		need(count === 1);
 		this.#finishPieces = pieces;
 		if (depth) return;
@@ -986,7 +1002,8 @@ export class Decoder {
 export function decode(bytes, options) {
 	const decoder = new Decoder(options);
 	drained(decoder.steps(bytes));
-	const last = decoder.close(), { colors, rgba } = last.slice(options?.slice ?? last.z), { width, height, depth } = decoder.header;
+	const last = decoder.close(), { colors, rgba } = last.slice(options?.slice ?? last.z);
+	const { width, height, depth } = decoder.header;
 	return { width, height, depth, colors, rgba, truncated: !decoder.finished };
 }
 
@@ -1027,7 +1044,8 @@ export function rgbaAt({ channels, peak, offset, alpha, categorical }, levels, s
 }
 
 const TAIL = [16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6].map((n) => 2 ** -n);
-const QUANTILES = [0, ...TAIL, ...Array.from({ length: 31 }, (_, i) => (i + 1) / 32), ...TAIL.map((q) => 1 - q).reverse(), 1];
+const BODY = Array.from({ length: 31 }, (_, i) => (i + 1) / 32);
+const QUANTILES = [0, ...TAIL, ...BODY, ...TAIL.map((q) => 1 - q).reverse(), 1];
 
 // The curve for a deep grey scan, from some of its rows end to end. It is that of imgclust.display.
 function displayWindow(line) {
@@ -1206,7 +1224,8 @@ class TurtImage extends (globalThis.HTMLElement ?? Object) {
 		else if (width && height && !width[2] && !height[2]) rules += `aspect-ratio:auto ${width[1]}/${height[1]}`;
 		this.#sheet.replaceSync(`:host{width:max-content;${rules}}${STYLE}`);
 		Object.assign(this.#canvas, { hidden: this.#failed, role: this.alt ? "img" : null, ariaLabel: this.alt || null });
-		this.#fallback.replaceChildren(!this.#failed ? "" : this.firstElementChild ? document.createElement("slot") : this.alt);
+		const fallback = this.firstElementChild ? document.createElement("slot") : this.alt;
+		this.#fallback.replaceChildren(this.#failed ? fallback : "");
 	}
 
 	async #restart() {

@@ -2,7 +2,7 @@
 import { clamp } from "../turt.js";
 import { $, clearPlot, counted, grouped, setText, theme, watcher } from "./dom.js";
 import { litNode } from "./picture.js";
-import { atFinish } from "./sheet.js";
+import { atFinish, isCurrent } from "./sheet.js";
 import { onUpdate, state, update } from "./state.js";
 import { about, ancestorAt, decoder, describeNode, describeSamples, firstChild, isLeaf, nodePixels } from "./stream.js";
 import { hexOf, nodeRgba } from "./tones.js";
@@ -121,10 +121,10 @@ export function crossTree(direction) {
 function probed() {
 	const { probe, view } = state, { width, height, depth, channels } = decoder.header;
 	const x = Math.floor((probe?.x - view.x) / view.scale), y = Math.floor((probe?.y - view.y) / view.scale);
-	if (!(x >= 0 && x < width && y >= 0 && y < height)) return null;
+	if (!(x >= 0 && x < width && y >= 0 && y < height && isCurrent())) return null;
 	const { z, nodes, exact, original } = state.sheet, last = nodes.cells[nodes.start(y) + x] || 1;
 	const node = ancestorAt(last, state.colors), at = (y * width + x) * channels;
-	let value = atFinish() && exact ? describeSamples(exact.samples, at) : describeNode(node);
+	let value = atFinish() ? describeSamples(exact.samples, at) : describeNode(node);
 	if (state.comparing && probe.x < Math.round(state.wipe * view.width)) value = `stage ${value}`;
 	else if (state.comparing) value = `original ${original ? describeSamples(original.samples, at) : describeNode(last)}`;
 	return { node, text: `${x}, ${y}${depth ? `, ${z}` : ""}   ${value}` };
@@ -138,7 +138,8 @@ function describeSplit() {
 	};
 	if (atFinish()) return [`One last step made it exact. The tree ends at ${counted(about.colors, "colour")}.`];
 	if (!kept) return ["It starts as ", swatch(1)];
-	return [decoder.header.categorical ? "The set shown as " : "", swatch(decoder.tree.parent[kept]), " split into ", swatch(kept), " and ", swatch(kept + 1)];
+	const opening = decoder.header.categorical ? "The set shown as " : "";
+	return [opening, swatch(decoder.tree.parent[kept]), " split into ", swatch(kept), " and ", swatch(kept + 1)];
 }
 
 export function startColors() {

@@ -1,4 +1,4 @@
-// A whole stream that ends at a chosen stage. Nothing is coded again: a range decoder needs no byte that it has not read.
+// A whole stream that ends at a chosen stage. Nothing is coded again: a decoder needs no byte that it has not read.
 import { crc32 } from "../turt.js";
 import { decoder } from "./stream.js";
 
@@ -18,15 +18,17 @@ function headerBlock(colors) {
 	if (!decoder.packedMetadata) flags &= ~HAS_METADATA;
 	const added = [header.depth, header.cell, header.arrayType, Math.min(header.metadataAfter, colors), 0];
 	const version = flags < 128 && added.join() === "0,1,0,1,0" ? 1 : 2;
+	const first = [...color.subarray(4, 4 + channels)].flatMap((sample) => (peak > 255 ? [sample, sample >> 8] : sample));
 	return [
 		Uint8Array.of(84, 85, 82, 84, version),
 		numbersBytes(flags, ...numbers.slice(1, 4), colors, ...(version > 1 ? added : [])),
-		Uint8Array.from([...color.subarray(4, 4 + channels)].flatMap((sample) => (peak > 255 ? [sample, sample >> 8] : sample))),
+		Uint8Array.from(first),
 	];
 }
 
 function* chunkBlock({ done, count, treePiece, pieces }, colors) {
-	const upTo = (piece, end) => piece.subarray(0, end - piece.byteOffset), kept = [upTo(treePiece, pieces[0].byteOffset), ...pieces];
+	const upTo = (piece, end) => piece.subarray(0, end - piece.byteOffset);
+	const kept = [upTo(treePiece, pieces[0].byteOffset), ...pieces];
 	if (done + count > colors) {
 		count = colors - done;
 		kept[0] = upTo(treePiece, decoder.tree.ends[colors]);

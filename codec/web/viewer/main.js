@@ -20,7 +20,8 @@ const toggleWalk = () => update({ walking: !state.walking, playing: false });
 
 async function toggleCompare() {
 	if ($("compare").disabled) return;
-	if (!about.exact) await (unpacking ??= loadOriginal().then((original) => update({ original }), fail).then(refreshSheet));
+	if (!about.exact) unpacking ??= loadOriginal().then((original) => update({ original }), fail).then(refreshSheet);
+	await unpacking;
 	update({ comparing: !state.comparing });
 }
 
@@ -96,7 +97,8 @@ function startControls() {
 onUpdate(() => {
 	const { stage, loaded } = state, { width, height, depth } = decoder.header;
 	const colors = colorCount(stage), bytes = stageBytes[stage], psnr = stagePsnr[stage];
-	const rate = `${Number(((8 * bytes) / (width * height * (depth || 1))).toPrecision(2))}`, unit = depth ? "bits/voxel" : "bits/pixel";
+	const rate = `${Number(((8 * bytes) / (width * height * (depth || 1))).toPrecision(2))}`;
+	const unit = depth ? "bits/voxel" : "bits/pixel";
 	setText("colors", grouped(colors));
 	setText("colors-note", `of ${grouped(about.planned)}`);
 	setText("bytes", grouped(bytes));
@@ -116,8 +118,10 @@ async function startViewer() {
 	document.title = `${about.name} \u2013 imgclust viewer`;
 	setText("name", about.name);
 	setText("details", about.details.join(" \u00b7 "));
-	const nouns = about.noun === "label" ? "Labels" : "Colours", ends = `it ends at ${grouped(about.reached)} of its ${counted(about.planned, about.noun)}`;
-	if (about.cut) setText("notice", `This file is cut short: ${about.reached < about.planned ? ends : "its metadata is missing"}.`);
+	const nouns = about.noun === "label" ? "Labels" : "Colours";
+	const ends = `it ends at ${grouped(about.reached)} of its ${counted(about.planned, about.noun)}`;
+	const lack = about.reached < about.planned ? ends : "its metadata is missing";
+	if (about.cut) setText("notice", `This file is cut short: ${lack}.`);
 	setText("colors-name", nouns);
 	setText("tree-name", `${about.noun} tree`);
 	setText("quality-name", about.errors ? "PSNR" : "Rate");

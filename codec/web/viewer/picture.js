@@ -1,7 +1,7 @@
 // Drawing the picture. Only the viewport's pixels are looked up, so a frame costs the same at any picture size.
 import { breathe, clamp } from "../turt.js";
 import { $, nextFrame, pixelBuffer, watcher } from "./dom.js";
-import { atFinish } from "./sheet.js";
+import { atFinish, isOwnOriginal } from "./sheet.js";
 import { onUpdate, state } from "./state.js";
 import { ancestorAt, decoder, stageTable } from "./stream.js";
 import { nodeRgba } from "./tones.js";
@@ -86,7 +86,7 @@ async function drawPicture() {
 		if (recolored || !loaded) screenTable = stageColors();
 		const split = { ...sheet.nodes, table: screenTable };
 		const stage = (atFinish() && !litNode() && sheet.exact) || split;
-		const original = state.comparing && (sheet.original ?? { ...split, table: nodeRgba });
+		const original = state.comparing && (isOwnOriginal ? { ...split, table: nodeRgba } : sheet.original);
 		const scene = { view, stage, original, wipe };
 		const rough = taps === 1 || reframed || slow;
 		const overtaken = () => reframed || (rough && recolored);

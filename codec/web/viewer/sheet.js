@@ -10,7 +10,12 @@ const wishChanged = watcher();
 let making = Promise.resolve();
 
 export const atFinish = () => state.stage > about.colors;
-export const isCurrent = () => state.sheet.z === state.slice && !(atFinish() && !state.sheet.exact);
+export const isOwnOriginal = about.exact && about.stages === about.colors; // the last split is exact
+
+export function isCurrent() {
+	const { z, exact, original } = state.sheet;
+	return Boolean(z === state.slice && (exact || !atFinish()) && (original || isOwnOriginal || !state.comparing));
+}
 
 export function goToSlice(z) {
 	update({ slice: clamp(z, 0, (decoder.header.depth || 1) - 1) });
@@ -35,7 +40,8 @@ async function makeSheet() {
 		return z === state.slice;
 	}));
 	if (!nodes || (finished && !samples)) return wishChanged(NaN); // overtaken
-	const exact = await sourceOf(samples), sheet = { z, nodes, exact, original: about.exact ? exact : await sourceOf(originalAt(z)) };
+	const exact = await sourceOf(samples);
+	const sheet = { z, nodes, exact, original: about.exact ? exact : await sourceOf(originalAt(z)) };
 	update({ sheet, stage: stage(), decoded: arrived });
 }
 

@@ -61,5 +61,6 @@ export function* drawSvg(colors, nodes) {
 		return `<path fill="${hexOf(palette[color]).slice(0, 7)}"${opacity} d="${some.join("")}"/>\n`;
 	});
 	const size = `width="${width}" height="${height}" viewBox="0 0 ${width} ${height}"`;
-	return [`<svg xmlns="http://www.w3.org/2000/svg" ${size}${opaque ? "" : ' shape-rendering="crispEdges"'}>\n`, ...paths, "</svg>\n"];
+	const style = opaque ? "" : ' shape-rendering="crispEdges"';
+	return [`<svg xmlns="http://www.w3.org/2000/svg" ${size}${style}>\n`, ...paths, "</svg>\n"];
 }

@@ -57,7 +57,8 @@ function placeTurtle() {
 }
 
 onUpdate(() => {
-	const { view, walking } = state, shown = state.loaded && (state.paths || walking) ? (atFinish() ? 1 : state.colors) : 0;
+	const { view, walking } = state, colors = atFinish() ? 1 : state.colors; // a finish has no paths, like stage 1
+	const shown = state.loaded && (state.paths || walking) ? colors : 0;
 	if (stageChanged(shown, state.sheet.z)) trace(shown);
 	const restarted = walkChanged(walking, traced);
 	if (restarted) walkStart = performance.now();

@@ -79,6 +79,14 @@ def test_bad_input_gets_one_line_and_leaves_nothing(name, content, opened, capsy
     assert set(os.listdir()) == before and opened == []
 
 
+def test_only_a_photo_gets_a_limit_unasked(capsys):
+    write_image("grey.png", IMAGE[..., 0])
+    for line in ("a.png", "a.png --lossless", "grey.png"):
+        assert run(f"{line} --json -f -o page.html") == 0
+    photo, *others = map(json.loads, capsys.readouterr().out.splitlines())
+    assert photo["colors"] == 256 and [each["exact"] for each in others] == [True, True]
+
+
 def test_options_that_do_not_fit(capsys):
     write_image("small.png", IMAGE[1:])
     assert run("a.turt --colors 3") == run("a.png --original a.png") == run("a.png --lossless --psnr 30") == 2
