@@ -9,7 +9,6 @@ from scipy.sparse import csr_array
 from imgclust import Segmenter
 from imgclust.points.perceptron import Perceptron, log_odds, save_perceptron
 from imgclust.segmentation.seeds import growth
-from imgclust.segmentation.seeds.claims import NOTHING
 from imgclust.segmentation.seeds.evidence import FirstLook, SecondLook, chances_of
 from imgclust.segmentation.seeds.mesh import Mesh, Regions
 from imgclust.segmentation.seeds.sowing import count_seeds, surround_nuclei
@@ -18,7 +17,7 @@ from scripts.training import crops, library, phantoms, strokes
 from scripts.training.cases import UNKNOWN
 from scripts.training.perceptron import fit_perceptron
 
-SIDE = 224
+SIDES = (224, 224, 288)
 STYLES = ("click", "stroke", "fenced", "fenced", "neighbours")
 FENCE_REACH = 2.5  # patches from a stroke, beyond which nobody minds whether it wins more of what has no outline
 FENCE_WEIGHT = 0.3
@@ -78,9 +77,12 @@ def make_lessons(scans: library.Library, count: int, random: np.random.Generator
             if not real:
                 case, real = scans.draw(random)
             zoom = crops.usual_zoom(case, real, random) * crops.between(random, 0.6, 1.8) ** (random.random() < 0.5)
-            image, truth = crops.cut(case, zoom, SIDE, random)
+            image, truth = crops.cut(case, zoom, random.choice(SIDES), random)
             for _ in range(random.integers(0, 4) if real else 1):
                 image = crops.retone(image, truth, random)
+            if number % 3 == 1:  # mottling breaks objects into pieces
+                mottle = strokes.smooth_noise(truth.shape, crops.between(random, 1, 7), random)
+                image = image + (mottle * image.std() * random.uniform(0.1, 0.45))[..., None]
             target = add_faint_object(image, truth, random) if number % 10 == 0 else None
             lessons.append(make_lesson(image, truth, random, target=target))
     return [lesson for lesson in lessons if not lesson.mesh.plan.drawn]
@@ -112,6 +114,7 @@ class Exercise:
             lengths * 5 / (4 * sizes ** (1 / truth.ndim) + 10)
         )  # what lies far off is easy, and would crowd out the rest
         self.weights = shares * pixels / sizes / (1 + far**3 * (self.answers < 0.5))
+        self.values, self.excess = values, pixels / sizes * (1 - self.answers) * ~unsure
 
     def rows(self, rules: list[Perceptron], random: np.random.Generator) -> np.ndarray:
         """A sample of the next rule's terms, then the answer and a weight. Call it with one more rule each time."""
@@ -120,14 +123,18 @@ class Exercise:
             return np.column_stack([self.first.terms(chosen).T, self.answers[chosen], weights]).astype(np.float32)
         odds = growth.first_odds(self.first, rules[0]) if len(rules) == 1 else self.odds
         if len(rules) == 1:
-            self.kept = np.flatnonzero((odds > growth.HOPELESS) | (self.first.claims.parents == NOTHING))
+            self.kept = growth.hopeful(self.first, odds)
             self.second, odds = SecondLook(self.first, self.kept), odds[self.kept]
             del self.first
         else:
             odds = log_odds(rules[-1], self.terms.T)
         self.odds, terms = odds, self.second.terms(odds)
         self.terms, answers = terms.astype(np.float16), self.answers[self.kept]
-        chosen, weights = _sample(self.weights[self.kept], random, 0.15 + np.abs(chances_of(odds) - answers))
+        # An overlap cannot fall below 0, so the more a value takes wrongly, the less each further patch matters.
+        chances, values = chances_of(odds), self.values[self.kept]
+        excess = np.bincount(values, chances * self.excess[self.kept])[values]
+        weights = self.weights[self.kept] / (1 + excess * (answers < 0.5))
+        chosen, weights = _sample(weights, random, 0.15 + np.abs(chances - answers))
         return np.column_stack([terms.T[chosen], answers[chosen], weights]).astype(np.float32)
 
 
@@ -145,7 +152,7 @@ def fit(lessons: list[Lesson], steps: int, random: np.random.Generator) -> list[
         hidden = (48, 16) if rules else (32,)
         rules.append(
             fit_perceptron(
-                table[:, :-2], table[:, -2], table[:, -1], hidden=hidden, steps=steps, jitter=0.15, decay=0.1
+                table[:, :-2], table[:, -2], table[:, -1], hidden=hidden, steps=steps, jitter=0.1, decay=0.05
             )
         )
     return rules
@@ -153,7 +160,7 @@ def fit(lessons: list[Lesson], steps: int, random: np.random.Generator) -> list[
 
 def main(argv: list[str] | None = None) -> None:
     parser = library.make_parser(__doc__)
-    for name, value in {"lessons": 600, "steps": 5000}.items():
+    for name, value in {"lessons": 850, "steps": 8000}.items():
         parser.add_argument(f"--{name}", type=int, default=value)
     args = parser.parse_args(argv)
     random = np.random.default_rng(args.seed)

@@ -19,7 +19,7 @@ from imgclust.segmentation.seeds.mesh import (
     Regions,
 )
 
-NO_RIVAL = 7.0  # the log of a distance beyond any other
+FAR = 25.0  # patches, beyond which distance counts no further, so that objects may be of any size
 LEAST_VARIANCE = 0.02**2
 BINS = 24  # of the histograms of brightness
 RING_WEIGHT = 9.0  # of the patches round a nucleus, which show how its cell looks
@@ -67,7 +67,8 @@ class FirstLook:
         )
         self.means, variances = by_value.moments(self.looks[:, seeded.patches])
         self.middles, spreads = by_value.moments(self.centres[:, seeded.patches])
-        self.per_value = [_log(np.bincount(seeded.values), 0), _log(spreads.sum(0), 0.1) / 2]
+        self.spreads = np.sqrt(spreads.sum(0) + 0.1)
+        self.per_value = [_log(np.bincount(seeded.values), 0), _log(self.spreads, 0)]
         self.per_value += [_log(variances[LIGHT], LEAST_VARIANCE), _log(variances[COLOURED:FRONT].sum(0), 0.003), solid]
         ndim = max(len(mesh.plan.grid.axes), 2)
         sizes = [_log(np.bincount(owner, mesh.sizes), 0.01)[owner] / ndim for owner in (mesh.pieces, regions.labels)]
@@ -90,7 +91,8 @@ class FirstLook:
         looks, centres = self.looks.take(patches, 1), self.centres.take(patches, 1)
         own, other = (self._reach(each, looks, centres) for each in (chosen, rivals))
         apart = _log(_squares(self.centres.take(origins, 1) - self.centres.take(self.origins[rivals], 1)), 0.2) / 2
-        other = [np.where(rivals == NOTHING, NO_RIVAL, each) for each in (*other, apart)]
+        lead = np.tanh(_log(claims.costs[rivals], 0.1) - _log(claims.costs[chosen], 0.1))
+        other = [np.where(rivals == NOTHING, 0, each) for each in (*other, apart, lead)] + [rivals == NOTHING]
         gaps = looks - self.means.take(values, 1)
         rows = [*own, *other, *(_log(_squares(gaps[aspect]), 1e-3) for aspect in ASPECTS)]
         rows += [
@@ -112,10 +114,15 @@ class FirstLook:
         length, walls, wall, piece, region, step, stray = self.paths.take(chosen, 1)
         gaps = looks - self.looks.take(origins, 1)
         places = self.centres.take(origins, 1), self.middles.take(values, 1)
-        rows = [_log(self.claims.costs[chosen], 0.1), _log(length, 0.5), _log(walls, 0.05), _log(wall, 0.03)]
+        rows = [
+            _log(np.minimum(self.claims.costs[chosen], FAR), 0.1),
+            _log(np.minimum(length, FAR), 0.5),
+            _log(walls, 0.05),
+            _log(wall, 0.03),
+        ]
         rows += [piece / 4, region / 4, _log(step, 0.02), _log(stray, 0.02)]
         rows += [_log(_squares(gaps[:COLOURED]), 1e-3), _log(_squares(gaps[COLOURED:GRAIN]), 1e-3)]
-        rows += [_log(_squares(centres - each), 0.2) / 2 for each in places]
+        rows += [_log(np.minimum(_squares(centres - each), FAR**2), 0.2) / 2 for each in places]
         return [*rows, *(each[values] for each in self.per_value[:2])]
 
     def shares(self, chosen: np.ndarray) -> np.ndarray:

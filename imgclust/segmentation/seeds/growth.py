@@ -12,17 +12,19 @@ from imgclust.segmentation.grouping.merge import join
 from imgclust.segmentation.seeds.claims import NOTHING, Claims, Seeded, make_claims
 from imgclust.segmentation.seeds.evidence import FirstLook, SecondLook
 from imgclust.segmentation.seeds.mesh import COLOURED, SPREAD, Mesh, Regions
-from imgclust.segmentation.seeds.sowing import count_seeds, surround_nuclei
+from imgclust.segmentation.seeds.sowing import count_seeds, on_several_slices, surround_nuclei
 from imgclust.segmentation.tiled.blocks import Box, extent
 from imgclust.segmentation.tiled.packed import unpack
 
 HIGHEST_SEED = 2**30  # which leaves int32 room for the other regions
 RULES = 3  # one for the first look, and then one for each second look
-HOPELESS, WINNING = -4.5, -0.3  # log odds
+HOPELESS, WINNING = -4.5, -0.5  # log odds
 BATCH = 16_384  # claims whose terms are held at once
-# What is left of a region is shared out too if it is under this much of what was taken: by one value, and by several.
-CRUMB, SHARED_CRUMB = 0.1, 0.5
+# What is left of a region is shared out too if it is under this many times what was taken: of an object that holds
+# seeds, and of any other region.
+REST, CRUMB = 2.0, 0.15
 NIBBLE = 0.05  # a value gives back what it took of a region without seeds, if that is under this much of both
+ORGAN_REACH, OVERREACH = 1.0, 3.0  # in SDs of the strokes' places, and the log odds lost for each SD beyond that
 GROUND_PATCHES, GROUND_STEP = 4, 0.5  # the least stroke that stands for the background, and its most step, in noise
 
 
@@ -45,7 +47,7 @@ def grow_seeds(mesh: Mesh, regions: Regions, seeds: np.ndarray) -> np.ndarray:
     seeded, names = count_seeds(mesh, seeds)
     labels = regions.labels
     if len(names):
-        owners = find_owners(mesh, regions, seeded, fitted_rules())
+        owners = find_owners(mesh, regions, seeded, on_several_slices(seeds, names))
         rest = _number_the_rest(mesh, labels, owners)
         labels = np.where(owners != NOTHING, names[owners], (rest + int(seeds.max())) * (rest > 0))
     result = np.empty(seeds.shape, np.int32)
@@ -60,8 +62,8 @@ def grow_seeds(mesh: Mesh, regions: Regions, seeds: np.ndarray) -> np.ndarray:
     return result
 
 
-def find_owners(mesh: Mesh, regions: Regions, seeded: Seeded, rules: list[Perceptron]) -> np.ndarray:
-    """The number of the value that wins each patch, or NOTHING."""
+def find_owners(mesh: Mesh, regions: Regions, seeded: Seeded, organs: np.ndarray) -> np.ndarray:
+    """The number of the value that wins each patch, or NOTHING. `organs` marks those seeded on several slices."""
     starts, nuclei = surround_nuclei(mesh, regions.labels, seeded)
     parts = _joined(mesh, regions.labels)  # the background has many
     owners = np.full(len(parts), NOTHING)
@@ -70,7 +72,7 @@ def find_owners(mesh: Mesh, regions: Regions, seeded: Seeded, rules: list[Percep
         _share_out(owners, np.ones(len(parts), bool), claims, parts, starts.patches, starts.values)
     else:
         first = FirstLook(mesh, regions, starts, nuclei)
-        claims, (second, odds) = first.claims, weigh(first, rules)
+        claims, (second, odds) = first.claims, weigh(first, organs, fitted_rules())
         winners = np.flatnonzero(odds > WINNING)
         winners = winners[np.argsort(odds[winners], kind="stable")]
         owners[second.patches[winners]] = second.values[winners]
@@ -79,7 +81,14 @@ def find_owners(mesh: Mesh, regions: Regions, seeded: Seeded, rules: list[Percep
     _drop_strays(mesh, owners, seeded)
     _return_nibbles(mesh, owners, parts, starts)
     held = np.flatnonzero(owners != NOTHING)
-    _share_out(owners, _crumbs(mesh, owners, parts), claims, parts, held, owners[held])
+    _share_out(
+        owners,
+        _crumbs(mesh, owners, parts, starts.patches[regions.labels[starts.patches] > 0]),
+        claims,
+        parts,
+        held,
+        owners[held],
+    )
     _drop_strays(mesh, owners, seeded)
     _extend_ground(mesh, owners, regions.labels == 0, seeded, nuclei)
     return owners
@@ -91,14 +100,30 @@ def first_odds(first: FirstLook, rule: Perceptron) -> np.ndarray:
     return np.concatenate(thread_map(lambda batch: log_odds(rule, first.terms(batch).T), batches))
 
 
-def weigh(first: FirstLook, rules: list[Perceptron]) -> tuple[SecondLook, np.ndarray]:
+def hopeful(first: FirstLook, odds: np.ndarray) -> np.ndarray:
+    """The claims that are worth a second look: fewer are given up in the object that holds their seed."""
+    own, seeded = first.regions.labels[first.claims.patches], first.regions.labels[first.origins]
+    return np.flatnonzero((odds > HOPELESS - 2 * ((own == seeded) & (own > 0))) | (first.claims.parents == NOTHING))
+
+
+def weigh(first: FirstLook, organs: np.ndarray, rules: list[Perceptron]) -> tuple[SecondLook, np.ndarray]:
     """The claims that have any hope, and their log odds."""
-    odds = first_odds(first, rules[0])
-    kept = np.flatnonzero((odds > HOPELESS) | (first.claims.parents == NOTHING))
+    doubts = _overreach(first, organs)
+    odds = first_odds(first, rules[0]) - doubts
+    kept = hopeful(first, odds)
     second, odds = SecondLook(first, kept), odds[kept]
     for rule in rules[1:]:
-        odds = log_odds(rule, second.terms(odds).T)
+        odds = log_odds(rule, second.terms(odds).T) - doubts[kept]
     return second, odds
+
+
+def _overreach(first: FirstLook, organs: np.ndarray) -> np.ndarray:
+    """Strokes on several slices show an organ's size, so claims that lie far beyond them lose log odds."""
+    rows = np.flatnonzero(organs[first.claims.values])
+    centres, doubts = first.mesh.centres, np.zeros(len(first.origins), np.float32)
+    distances = np.linalg.norm(centres[first.claims.patches[rows]] - centres[first.origins[rows]], axis=1)
+    doubts[rows] = OVERREACH * np.maximum(distances / first.spreads[first.claims.values[rows]] - ORGAN_REACH, 0)
+    return doubts
 
 
 def _joined(mesh: Mesh, *kinds: np.ndarray) -> np.ndarray:
@@ -139,13 +164,14 @@ def _return_nibbles(mesh: Mesh, owners: np.ndarray, parts: np.ndarray, seeded: S
     owners[held[(taken < NIBBLE * np.minimum(*wholes)) & ~np.isin(parts[held], parts[seeded.patches])]] = NOTHING
 
 
-def _crumbs(mesh: Mesh, owners: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """Mark the leftovers that are too small to be regions of their own."""
+def _crumbs(mesh: Mesh, owners: np.ndarray, parts: np.ndarray, sown: np.ndarray) -> np.ndarray:
+    """Mark the leftovers that are too small to be regions of their own. `sown` are the seeded patches of objects."""
     free = owners == NOTHING
     leftovers = _joined(mesh, parts, free)
     holders = np.bincount(np.unique(_keys(parts[~free], owners[~free])) >> 32, minlength=len(parts))
-    largest = np.bincount(parts, mesh.sizes * ~free, len(parts)) * np.where(holders > 1, SHARED_CRUMB, CRUMB)
-    return free & (np.bincount(leftovers, mesh.sizes)[leftovers] < (largest / np.maximum(holders / 2, 1))[parts])
+    largest = np.bincount(parts, mesh.sizes * ~free, len(parts))
+    largest *= np.where(np.bincount(parts[sown], minlength=len(parts)), REST, CRUMB)
+    return free & (np.bincount(leftovers, mesh.sizes)[leftovers] < (largest / np.maximum(holders, 1))[parts])
 
 
 def _extend_ground(mesh: Mesh, owners: np.ndarray, bare: np.ndarray, seeded: Seeded, nuclei: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from imgclust.segmentation.seeds.mesh import LIGHT, SPREAD, Mesh
 from imgclust.segmentation.tiled.blocks import extent
 from imgclust.segmentation.tiled.packed import unpack
 
+ORGAN_SLICES = 3
 SOLID = 0.6  # a nucleus fills this much of its patches, on average,
 STRAGGLE = 1.5  # and its radius is at most this many times that of a ball of its size
 LARGEST_CELL = 6.0  # in widths of its nucleus
@@ -28,6 +29,18 @@ def count_seeds(mesh: Mesh, seeds: np.ndarray) -> tuple[Seeded, np.ndarray]:
     (names, values), patches = np.unique(keys >> 32, return_inverse=True), keys & 0xFFFFFFFF
     shares = counts / mesh.graph.regions[patches, PIXELS] / math.prod(mesh.plan.grid.scale)
     return Seeded(patches, values, np.minimum(shares, 1)), names
+
+
+def on_several_slices(seeds: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """Mark the values that lie on several slices of a volume, along any axis, with bare slices between."""
+    several = np.zeros(len(names), bool)
+    if seeds.squeeze().ndim == 3:
+        places = np.nonzero(seeds)
+        for along in places:
+            keys = np.unique(seeds[places].astype(np.int64) << 32 | along)
+            values, runs = np.unique(keys[np.diff(keys, prepend=0) > 1] >> 32, return_counts=True)
+            several |= np.isin(names, values[runs >= ORGAN_SLICES])
+    return several
 
 
 def surround_nuclei(mesh: Mesh, labels: np.ndarray, seeded: Seeded) -> tuple[Seeded, np.ndarray]:

@@ -166,3 +166,9 @@ def test_seeds_that_are_no_labels_are_refused(three, value):
 def test_seeds_of_another_shape_are_refused(three):
     with pytest.raises(ValueError, match=r"shape \(160, 128\), but the image has \(128, 160\)"):
         imgclust.segment(three[0], seeds=np.zeros(SHAPE[::-1], int))
+
+
+def test_strokes_on_three_slices_stay_near_them_in_a_tissue_with_no_borders():
+    truth = np.pad(np.ones((22, 28, 150), int), 3)
+    labels = imgclust.segment(imaged(truth, [0, 12]), seeds=clicks(truth.shape, np.s_[8:21:6, 17, 10:22]))
+    assert (labels[8:21, 12:22, 10:22] == 1).mean() > 0.9 and not (labels[..., 70:] == 1).any()
