@@ -19,6 +19,7 @@ from imgclust.segmentation.tiled.packed import unpack
 HIGHEST_SEED = 2**30  # which leaves int32 room for the other regions
 RULES = 3  # one for the first look, and then one for each second look
 HOPELESS, WINNING = -4.5, -0.5  # log odds
+TRUST = 1.5  # the log odds added within an object that no other value disputes
 BATCH = 16_384  # claims whose terms are held at once
 # What is left of a region is shared out too if it is under this many times what was taken: of an object that holds
 # seeds, and of any other region.
@@ -73,7 +74,7 @@ def find_owners(mesh: Mesh, regions: Regions, seeded: Seeded, organs: np.ndarray
     else:
         first = FirstLook(mesh, regions, starts, nuclei)
         claims, (second, odds) = first.claims, weigh(first, organs, fitted_rules())
-        winners = np.flatnonzero(odds > WINNING)
+        winners = np.flatnonzero(odds + TRUST * _alone(regions.labels, starts, second) > WINNING)
         winners = winners[np.argsort(odds[winners], kind="stable")]
         owners[second.patches[winners]] = second.values[winners]
     by_share = np.argsort(seeded.shares, kind="stable")
@@ -81,15 +82,10 @@ def find_owners(mesh: Mesh, regions: Regions, seeded: Seeded, organs: np.ndarray
     _drop_strays(mesh, owners, seeded)
     _return_nibbles(mesh, owners, parts, starts)
     held = np.flatnonzero(owners != NOTHING)
-    _share_out(
-        owners,
-        _crumbs(mesh, owners, parts, starts.patches[regions.labels[starts.patches] > 0]),
-        claims,
-        parts,
-        held,
-        owners[held],
-    )
+    crumbs = _crumbs(mesh, owners, parts, starts.patches[regions.labels[starts.patches] > 0])
+    _share_out(owners, crumbs, claims, parts, held, owners[held])
     _drop_strays(mesh, owners, seeded)
+    _flood(mesh, owners, crumbs, parts)
     _extend_ground(mesh, owners, regions.labels == 0, seeded, nuclei)
     return owners
 
@@ -126,6 +122,13 @@ def _overreach(first: FirstLook, organs: np.ndarray) -> np.ndarray:
     return doubts
 
 
+def _alone(labels: np.ndarray, seeded: Seeded, claims: SecondLook) -> np.ndarray:
+    """Mark the claims to an object in which their value has seeds, and no other value has."""
+    keys = np.unique(_keys(labels[seeded.patches], seeded.values))
+    alone = (keys >> 32 > 0) & (np.bincount(keys >> 32)[keys >> 32] == 1)
+    return np.isin(_keys(labels[claims.patches], claims.values), keys[alone])
+
+
 def _joined(mesh: Mesh, *kinds: np.ndarray) -> np.ndarray:
     """Number the connected sets of patches that agree in all of these."""
     a, b = mesh.graph.ends.T
@@ -155,6 +158,15 @@ def _drop_strays(mesh: Mesh, owners: np.ndarray, seeded: Seeded) -> None:
     ).T
     beside = b[np.isin(_keys(a, owners[b]), _keys(seeded.patches, seeded.values))]  # of a patch that two values seeded
     owners[~np.isin(islands, islands[np.concatenate([seeded.patches, beside])])] = NOTHING
+
+
+def _flood(mesh: Mesh, owners: np.ndarray, crumbs: np.ndarray, parts: np.ndarray) -> None:
+    """Crumbs that their cheapest claim could not reach go to the nearest owner in their part."""
+    ends = mesh.graph.ends[(crumbs & (owners == NOTHING))[mesh.graph.ends].any(1)]
+    ends = ends[parts[ends[:, 0]] == parts[ends[:, 1]]]
+    a, b = np.concatenate([ends, ends[:, ::-1]]).T
+    while (front := (owners[a] == NOTHING) & (owners[b] != NOTHING)).any():
+        owners[a[front]] = owners[b[front]]
 
 
 def _return_nibbles(mesh: Mesh, owners: np.ndarray, parts: np.ndarray, seeded: Seeded) -> None:
