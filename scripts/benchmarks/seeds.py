@@ -56,6 +56,14 @@ def quality(args):
         print(f"{style:8}{method:17}IoU {np.mean(each):.2f} over {len(each)} objects")
 
 
+def nuclei():
+    scores = []
+    for image, cells, seeds in map(strokes.cells, range(20)):
+        found = imgclust.segment(image, channel_axis=-1, seeds=seeds)
+        scores += [overlap(found == value, cells == value) for value in np.unique(seeds)[1:]]
+    print(f"cells from nuclei: IoU {np.mean(scores):.2f} over {len(scores)} generated cells")
+
+
 def speed():
     image = np.tile(imgclust.imread(ROOT / "images" / "scan.png"), (4, 3))[:1024, :1024]
     imgclust.segment(image[:99, :99], seeds=np.eye(99, dtype=int))  # so that kernels are loaded
@@ -80,9 +88,12 @@ def main():
     parser.add_argument("data", nargs="?", type=Path, help="a folder of sets with truth; without one, time it")
     parser.add_argument("--part", default="corpus/check")
     parser.add_argument("--volume", nargs=2, metavar=("SCAN", "ORGANS"), help="score a volume's 8 largest organs")
+    parser.add_argument("--nuclei", action="store_true", help="score generated cells, seeded by their nuclei")
     args = parser.parse_args()
     if args.data or args.volume:
         quality(args)
+    elif args.nuclei:
+        nuclei()
     else:
         speed()
 

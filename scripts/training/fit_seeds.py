@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from imgclust import Segmenter
 from imgclust.points.perceptron import Perceptron, log_odds, save_perceptron
-from imgclust.segmentation.seeds import growth
+from imgclust.segmentation.seeds import weighing
 from imgclust.segmentation.seeds.evidence import FirstLook, SecondLook, chances_of
 from imgclust.segmentation.seeds.mesh import Mesh, Regions
 from imgclust.segmentation.seeds.sowing import count_seeds, surround_nuclei
@@ -21,7 +21,7 @@ SIDES = (224, 224, 288)
 STYLES = ("click", "stroke", "fenced", "fenced", "neighbours")
 FENCE_REACH = 2.5  # patches from a stroke, beyond which nobody minds whether it wins more of what has no outline
 FENCE_WEIGHT = 0.3
-ROWS_A_TASK = 150
+ROWS_A_TASK = 120
 
 
 class Lesson(NamedTuple):
@@ -121,15 +121,16 @@ class Exercise:
         if not rules:
             chosen, weights = _sample(self.weights, random)
             return np.column_stack([self.first.terms(chosen).T, self.answers[chosen], weights]).astype(np.float32)
-        odds = growth.first_odds(self.first, rules[0]) if len(rules) == 1 else self.odds
+        odds = weighing.first_odds(self.first, rules[0]) if len(rules) == 1 else self.odds
         if len(rules) == 1:
-            self.kept = growth.hopeful(self.first, odds)
+            self.kept = weighing.hopeful(self.first, odds)
             self.second, odds = SecondLook(self.first, self.kept), odds[self.kept]
+            self.second.fixed = self.second.fixed.astype(np.float16)  # thousands of exercises are held at once
             del self.first
         else:
-            odds = log_odds(rules[-1], self.terms.T)
+            odds = log_odds(rules[-1], np.concatenate([self.second.fixed, self.terms]).T)
         self.odds, terms = odds, self.second.terms(odds)
-        self.terms, answers = terms.astype(np.float16), self.answers[self.kept]
+        self.terms, answers = terms[len(self.second.fixed) :].astype(np.float16), self.answers[self.kept]
         # An overlap cannot fall below 0, so the more a value takes wrongly, the less each further patch matters.
         chances, values = chances_of(odds), self.values[self.kept]
         excess = np.bincount(values, chances * self.excess[self.kept])[values]
@@ -147,7 +148,7 @@ def _sample(weights: np.ndarray, random: np.random.Generator, interest=1.0) -> t
 def fit(lessons: list[Lesson], steps: int, random: np.random.Generator) -> list[Perceptron]:
     exercises = [Exercise(lesson, task) for lesson in lessons for task in lesson.tasks if task.seeds.any()]
     rules: list[Perceptron] = []
-    for _ in range(growth.RULES):
+    for _ in range(weighing.RULES):
         table = np.concatenate([each.rows(rules, random) for each in exercises])
         hidden = (48, 16) if rules else (32,)
         rules.append(
@@ -160,7 +161,7 @@ def fit(lessons: list[Lesson], steps: int, random: np.random.Generator) -> list[
 
 def main(argv: list[str] | None = None) -> None:
     parser = library.make_parser(__doc__)
-    for name, value in {"lessons": 850, "steps": 8000}.items():
+    for name, value in {"lessons": 1300, "steps": 20000}.items():
         parser.add_argument(f"--{name}", type=int, default=value)
     args = parser.parse_args(argv)
     random = np.random.default_rng(args.seed)
