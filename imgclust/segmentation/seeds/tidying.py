@@ -55,9 +55,7 @@ def _drop_strays(mesh: Mesh, owners: np.ndarray, seeded: Seeded) -> None:
     a, b = np.concatenate(
         [mesh.graph.ends[sown[mesh.graph.ends[:, 0]]], mesh.graph.ends[sown[mesh.graph.ends[:, 1]], ::-1]]
     ).T
-    beside = b[
-        np.isin(pair_keys(a, owners[b]), pair_keys(seeded.patches, seeded.values))
-    ]
+    beside = b[np.isin(pair_keys(a, owners[b]), pair_keys(seeded.patches, seeded.values))]
     owners[~np.isin(islands, islands[np.concatenate([seeded.patches, beside])])] = NOTHING
 
 
