@@ -19,7 +19,8 @@ SURELY_FLAT = 1.1  # the sum of the two
 MOST_VOLUME_COLORS = 4096  # in an excerpt that is tried as a label map
 STAGE_SHARE = 1 / 40  # of the finish's bytes, which the stages before it may add
 LEAST_STAGE_BYTES = 512
-MOST_STAGES = 256
+MOST_STAGES, MOST_PASSES = 256, 8
+TOIL = 0.01  # keeps those stages from peeling slivers off a large colour, at a pass over it each
 SMOOTHING = 4.0  # of those stages; the finish puts right what it moves, at no cost
 
 
@@ -45,8 +46,8 @@ def encode_exact(
     if finish is None or excerpt is not samples:
         finish = write_finish(samples, header)
     size = sum(map(len, finish))
-    goal = Goal(min(MOST_STAGES, colors - 1), nbytes=_stage_bytes(size))
-    style = Style(SMOOTHING * (1.0 if simplify is None else simplify), alpha=header.alpha)
+    goal = Goal(min(MOST_STAGES, colors - 1), nbytes=_stage_bytes(size), passes=MOST_PASSES)
+    style = Style(SMOOTHING * (1.0 if simplify is None else simplify), toil=TOIL, alpha=header.alpha)
     splits = posterise(samples._replace(calm=simplify != 0), header, style, goal, roughly=True)
     room = min(max_bytes, size + len(metadata) + goal.nbytes)
     return assemble(replace(header, finish_colors=colors), metadata, splits, room, finish)

@@ -27,6 +27,7 @@ class Goal(NamedTuple):
     colors: float = np.inf
     error: float = 0  # summed and squared
     nbytes: float = np.inf
+    passes: float = np.inf  # over the pixels; a split takes time for each pixel of its colour
 
 
 class Style(NamedTuple):
@@ -34,6 +35,7 @@ class Style(NamedTuple):
     thrift: float = 0.45  # a cut is judged by gain / edges ** thrift
     rank: float = 1.0  # and a planned split by gain / bits ** rank
     steps: int = 1  # of Lloyd's method; more drift away from a cheap boundary
+    toil: float = 0.0  # bits that a split is charged for each of its pixels, as the price of its time
     alpha: bool = False  # the last channel is opacity, whose extremes get colours of their own
     sweep: bool = False  # the stream is to be exact, so the order of late splits is of no account
 
@@ -67,7 +69,7 @@ class Growth:
         alpha, peak = self.channels - 1 if style.alpha else -1, int(np.iinfo(samples.dtype).max)
         self.policy = Policy(style.strength, style.thrift, style.steps, peak, alpha)
         self.rounds: list[np.ndarray] = []  # the plans that each carried out, if this is a slab
-        self.colors = 1
+        self.colors, self.passes = 1, 0.0
         self.least_colors = 1  # that keep transparent and opaque pixels so
         root = self._plan(np.array([ROOT]), np.array([pixels]))
         self.plans = root[root["gain"] > 0]
@@ -81,7 +83,7 @@ class Growth:
         marks_from = cap - cap // MARK_SHARE if cap < np.inf and self.style.strength else cap
         if marks_from < cap:
             self.policy = self.policy._replace(least_mark=(self.policy.peak * MARK_CONTRAST) ** 2)
-        while self.colors < cap and self.ends[-1][:, -1].sum() <= goal.nbytes:
+        while self.colors < cap and self.ends[-1][:, -1].sum() <= goal.nbytes and self.passes < goal.passes:
             forced = bool(np.isinf(self.plans["gain"]).any())
             if self.errors[-1][-1] <= goal.error and not forced:
                 break
@@ -107,7 +109,7 @@ class Growth:
         if self.colors >= SWEEP_COLORS and self.style.sweep:
             self.policy = self.policy._replace(thrift=0.0, own_colors=True)
             return np.arange(most)
-        worth = gain / bits**self.style.rank
+        worth = gain / (bits + np.float32(self.style.toil) * self.plans["pixels"].astype(np.float32)) ** self.style.rank
         if self.policy.marks and self.plans["mark"].any():
             worth = self.plans["mark"]
         best = int(worth.argmax())
@@ -131,6 +133,7 @@ class Growth:
     def _split(self, chosen: np.ndarray) -> None:
         plans, first, count = self.plans[chosen], self.colors, len(chosen)
         self.colors += count
+        self.passes += plans["pixels"].sum() / (self.layout.height * self.layout.width)
         halves = slice(2 * first, 2 * self.colors)
         self.tree = tree = with_colors(self.tree, self.colors)
         self.canvas = canvas = self.canvas._replace(heads=grown(self.canvas.heads, halves.stop))

@@ -27,7 +27,7 @@ def posterise_volume(samples: Samples, header: Header, style: Style, goal: Goal,
     growth = Growth(excerpt, header.depth, style, goal)
     for reach in REACHES:
         before = growth.colors
-        growth.goal = Goal(goal.colors, goal.error * share / reach, goal.nbytes * share * reach)
+        growth.goal = goal._replace(error=goal.error * share / reach, nbytes=goal.nbytes * share * reach)
         growth.grow()
         if growth.colors > before or reach == REACHES[0]:
             splits = _follow(samples, header, growth)
