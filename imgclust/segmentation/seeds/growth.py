@@ -15,7 +15,7 @@ from imgclust.segmentation.tiled.blocks import Box, extent
 from imgclust.segmentation.tiled.packed import unpack
 
 HIGHEST_SEED = 2**30  # which leaves int32 room for the other regions
-WINNING = -0.5  # log odds
+WINNING = -0.25  # log odds
 TRUST = 1.5  # the log odds added within an object that no other value disputes
 
 
