@@ -67,12 +67,17 @@ def _fitting(path: Path, facts: tuple[Header, Metadata] | None, args: Namespace)
 def _decode_one(job: Job, staging: Staging, args: Namespace) -> Result:
     source, live = job.source, is_pipe(job.source)
     decoder = Decoder(args.max_pixels, lazy=not (live and args.stages))
-    stages = []
+    stages: list[Stage] = []
+    waiting: list[Stage] = []
     for stage in _shown_stages(source, decoder, args):
         stages.append(stage)
-        if args.stages and live:  # whoever watches the folder sees each one as soon as its bytes are in
+        waiting += [stage] if args.stages and live else []
+        # Whoever watches the folder sees each one as soon as its bytes are in, unless the metadata is the next block.
+        while waiting and not (decoder.awaits_metadata and stage.header.metadata_after == 1):
             with Staging(staging.force, staging.guard) as at_once:
-                _write_stage(source, stage, at_once, args.stages)
+                _write_stage(source, waiting.pop(0), at_once, args.stages)
+    for stage in waiting:
+        _write_stage(source, stage, staging, args.stages)
     if args.stages and not live:
         size = 1 if stages[0].header.depth else thread_count()  # a volume's slabs fill the cores, and its stages memory
         groups = [stages[start : start + size] for start in range(0, len(stages), size)]

@@ -318,6 +318,13 @@ def test_stages_appear_while_a_pipe_is_still_open(stream):
     assert child.returncode == 0 and np.array_equal(imread("last.png"), codec.decode(stream))
 
 
+@pytest.mark.parametrize("colors", [1, 3])
+def test_a_pipes_first_stage_waits_for_the_metadata(colors, monkeypatch):
+    pipe_in(monkeypatch, data := codec.encode(Scan(blobs(0, channels=1) // 4, "YX", inverted=True), colors=colors))
+    assert run("decode - --stages s -o last.png") == 0
+    assert np.array_equal(imread("s/stdin.001.decoded.png"), 255 - codec.decode(data, 1))
+
+
 def test_a_gif_says_where_it_stops(capsys):
     assert run("encode a.png --lossless") == run("decode a.turt -o a.gif") == run("decode a.turt -o a.apng") == 0
     assert capsys.readouterr().err.count("a GIF holds 256 colours") == 1
