@@ -20,7 +20,8 @@ TAIL = 0.002  # of them, at each end, lie outside its range
 LOW, MIDDLE, HIGH = range(3)
 NEAR_END = 0.3  # of the range: a background within this of an end is found at that end in every image
 TELLING = 0.02  # of the range: a background nearer to zero than this says nothing about gain
-SAME_NOISE = 1.4
+NEAR = 1.4  # two signs that differ by less than this factor agree
+LOUDEST = 0.04  # of the range: noise below this passes for no object
 BEND_PER_SD = 3.35  # in Gaussian noise, by the measure in `levels_of`
 
 
@@ -71,8 +72,11 @@ def match(lattice: Lattice, taught: Levels, ground: np.ndarray, own: Levels) -> 
     before, now = taught.marks[ground, channels], own.marks[ground, channels]
     by_span = _ratio(own.span, taught.span, 1)
     by_noise = _ratio(own.noise, taught.noise, by_span)
-    unmoved = np.where(np.abs(np.log(by_noise)) < math.log(SAME_NOISE), 1, np.maximum(by_span, by_noise / 2))
-    by_ground = _ratio(now * (np.abs(before) > TELLING * taught.span), before, unmoved)
+    by_ground = _ratio(now * (np.abs(before) > TELLING * taught.span), before, np.nan)
+    # A level that moved by itself is an offset. Then the range decides, short of making noise look like objects.
+    quiet = _ratio(own.noise, np.maximum(2 * taught.noise, LOUDEST * taught.span), 0)
+    otherwise = np.where(_near(by_noise, 1), 1, np.maximum(by_span, quiet))
+    by_ground = np.where(_near(by_ground, by_noise) | _near(by_ground, 1), by_ground, otherwise)
     gain = np.median([by_span, by_noise, by_ground], 0)
     shifts = own.marks - gain * taught.marks
     # An end of the range is surely the background's level only where much of the image lies at it.
@@ -81,6 +85,10 @@ def match(lattice: Lattice, taught: Levels, ground: np.ndarray, own: Levels) -> 
     third = np.where(ground == MIDDLE, shifts[MIDDLE], 0)
     shift = np.where(sure, shifts[ground, channels], np.median([shifts[LOW], shifts[HIGH], third], 0))
     return Lattice(lattice.origin * gain + shift, lattice.gain / gain)
+
+
+def _near(ratio: np.ndarray, other: np.ndarray | float) -> np.ndarray:
+    return (ratio < NEAR * other) & (other < NEAR * ratio)
 
 
 def _ratio(now: np.ndarray, before: np.ndarray, otherwise: np.ndarray | float) -> np.ndarray:

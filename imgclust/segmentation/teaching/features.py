@@ -95,7 +95,7 @@ def _plain_maps(colours: np.ndarray) -> list[Map]:
         blurred = ndimage.gaussian_filter(colours, 1, radius=2, axes=(1, 2))
         filters = np.empty((len(colours) + 4, *colours.shape[1:]), np.float32)
         filters[:-4] = blurred
-        filters[-4] = np.sqrt(ndimage.uniform_filter(np.abs(colours[0] - blurred[0]), 5).clip(0))
+        filters[-4] = np.sqrt(np.abs(ndimage.uniform_filter(np.abs(colours[0] - blurred[0]), 5)))
         _bends(np.pad(blurred[0], 1, "edge"), filters[-3:])
         maps.append(Map(np.moveaxis(filters, 0, -1), step, PLAIN_WEIGHT, False))
     nearness = 1 - np.abs(np.linspace(0, BANDS - 1, 256)[:, None] - np.arange(BANDS))
@@ -117,15 +117,16 @@ def _halved(planes: np.ndarray) -> np.ndarray:
 @kernel(fastmath=True)
 def _bends(light: np.ndarray, out: np.ndarray) -> None:
     """The root of the slope, and the Hessian's eigenvalues. `light` has a rim of one pixel."""
+    half, two = np.float32(0.5), np.float32(2)
     for y in range(out.shape[1]):
         above, here, below = light[y], light[y + 1], light[y + 2]
         for x in range(out.shape[2]):
             down, right = below[x + 1] - above[x + 1], here[x + 2] - here[x]
-            yy, xx = below[x + 1] + above[x + 1] - 2 * here[x + 1], here[x + 2] + here[x] - 2 * here[x + 1]
-            xy = (below[x + 2] + above[x] - below[x] - above[x + 2]) / 4
-            half_gap = np.sqrt((yy - xx) * (yy - xx) / 4 + xy * xy)
+            yy, xx = below[x + 1] + above[x + 1] - two * here[x + 1], here[x + 2] + here[x] - two * here[x + 1]
+            xy = (below[x + 2] + above[x] - below[x] - above[x + 2]) * half * half
+            half_gap = np.sqrt((yy - xx) * (yy - xx) * half * half + xy * xy)
             out[0, y, x] = np.sqrt(np.sqrt(down * down + right * right))
-            out[1, y, x], out[2, y, x] = (yy + xx) / 2 + half_gap, (yy + xx) / 2 - half_gap
+            out[1, y, x], out[2, y, x] = (yy + xx) * half + half_gap, (yy + xx) * half - half_gap
 
 
 def sample(source: Map, places: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgclust.scan import Scan
-from imgclust.segmentation.colour.lattice import spread
+from imgclust.segmentation.colour.lattice import Lattice, spread
 from imgclust.segmentation.teaching.exposure import ground_of
 from imgclust.segmentation.teaching.planes import Planes
 from imgclust.segmentation.teaching.setting import Reading, Setting
@@ -19,7 +19,8 @@ from imgclust.segmentation.tiled.blocks import Box, Index, cell_box, cells_in, m
 
 BACKGROUND = 1
 MOST_CLASSES, HIGHEST_CLASS = 64, 2**31 - 1
-MOST_SHEETS, MOST_VALUES = 96, 2**24  # in all sheets, over all their channels
+MOST_SHEETS, USUAL_VALUES = 96, 2**24  # in all sheets, over all their channels
+MOST_VALUES = 2**26  # since each image keeps one sheet, however large
 CELL = 256  # of a plane too large for one block, squares of this many working pixels are kept
 MARKS_KEPT = 1200  # of each class on a sheet
 
@@ -92,10 +93,10 @@ def cut_sheets(reading: Reading, marks: Scan, share: float = 1) -> list[Sheet]:
     found: Found = {}
     for each in windows_of(marks).map("reading marks", [(box, partial(_marks_in, planes, cell, box)) for box in boxes]):
         found |= each
-    jobs, room = [], share * MOST_VALUES * math.prod(planes.scale) / len(reading.lattice.gain)
+    jobs, room = [], share * USUAL_VALUES * math.prod(planes.scale) / len(reading.lattice.gain)
     for index in _in_turn(found)[: math.ceil(share * MOST_SHEETS)]:
         window = planes.window(cell_box(index, cell, planes.shape))
-        jobs.append((window, partial(_sheet, reading._replace(scan=None), *found[index])))  # type: ignore[arg-type]
+        jobs.append((window, partial(_sheet, planes, reading.lattice, *found[index])))
         if (room := room - math.prod(span.stop - span.start for span in window)) <= 0:
             break
     return [sheet for sheet in windows_of(reading.scan).map("reading", jobs) if len(sheet.marks)]
@@ -138,7 +139,7 @@ def _in_turn(found: Found) -> list[Index]:
     return [index for index in dict.fromkeys(itertools.chain(*itertools.zip_longest(*turns))) if index is not None]
 
 
-def _sheet(reading: Reading, marks: np.ndarray, areas: np.ndarray, scan: Scan) -> Sheet:
-    values = np.ascontiguousarray(reading.planes.read(reading.lattice, scan)[0])
+def _sheet(planes: Planes, lattice: Lattice, marks: np.ndarray, areas: np.ndarray, scan: Scan) -> Sheet:
+    values = np.ascontiguousarray(planes.read(lattice, scan)[0])
     seen = ~np.isnan(values[*marks[:, :2].T, 0])
     return Sheet(values, marks[seen], areas[seen])

@@ -7,22 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from imgclust.segmentation.colour.lattice import spread
-from imgclust.segmentation.teaching.features import BANDS, Describe, Features, Map, describe, sample
+from imgclust.segmentation.teaching.examples import Examples, areas_of, empty_field, gather, with_variations
+from imgclust.segmentation.teaching.features import BANDS, Describe, Features, Map, describe
 from imgclust.segmentation.teaching.lessons import BACKGROUND, Lessons
 from imgclust.segmentation.teaching.setting import Setting
 from imgclust.segmentation.teaching.smoothing import LADDER, Smoothing, halos, smooth, softmax
 
-EXAMPLES, UNMARKED = 4000, 1000  # about this many marked pixels are fitted, and unmarked ones
 PENALTY, STEPS = 0.01, 40
-CAUTION = 1.0  # log odds for the background, which has more looks than strokes show
+CAUTION = 0.5  # log odds for the background, which has more looks than strokes show
 SURE, SURE_ROUNDS = 0.8, 2  # unmarked pixels of such a chance are learned from too
-PLAIN_TRUST = 5.0  # in brightness, if that is enough. Unlike the network's maps, it is the same however crowded
-TRIAL_PIXELS = 2**21  # on which smoothings are tried
+PLAIN_TRUST = 4.0  # in brightness, if that is enough. Unlike the network's maps, it is the same however crowded
 MOST_LOSS = 0.03  # of any class's marks, for a smoothing to pass, or for brightness to be enough
 BLURRED = 0.15  # more may be lost of a whole labelling, at its borders
 TELLS_APART = 0.3  # if brightness loses no more, an empty field at the background's level is made up and learned
-EMPTY_SIDE, EMPTY_VOTES = 64, 0.2
 
 
 class Rule(NamedTuple):
@@ -44,34 +41,20 @@ class Rule(NamedTuple):
         return chances
 
 
-class Examples(NamedTuple):
-    rows: np.ndarray  # of features
-    answers: np.ndarray  # each one's place among the classes
-    votes: np.ndarray
-
-    def plus(self, *more: "Examples") -> "Examples":
-        return Examples(*map(np.concatenate, zip(self, *more, strict=True)))
-
-
-class _Gathered(NamedTuple):
-    marked: Examples  # each class's votes add up to 1
-    others: np.ndarray  # rows of pixels spread over the sheets
-    looks: np.ndarray
-    trials: list[tuple[Features, np.ndarray]]  # some sheets, with their marks
-
-
 def fit_rule(lessons: Lessons, describe: Describe = describe) -> Rule:
     classes, sheets = lessons.classes, lessons.sheets
-    areas = np.array([np.bincount(classes.searchsorted(each.marks[:, 2]), each.areas, len(classes)) for each in sheets])
-    marked, others, looks, trials = _gather(lessons, np.sqrt(areas) / np.sqrt(areas).sum(0), describe)
+    areas = areas_of(lessons)
+    marked, others, looks, trials = gather(lessons, describe)
     cover = min(areas.sum() / sum(np.isfinite(sheet.values[..., 0]).sum() for sheet in sheets), 1)
     mean, scale = others.mean(0), _scales(trials[0][0].maps, others, marked.rows)
 
     by_brightness, loss = _by_brightness(marked)
     if is_plain := loss <= MOST_LOSS + BLURRED * cover:
-        scale[-BANDS:] *= PLAIN_TRUST
+        scale[-BANDS:] *= PLAIN_TRUST * (1 + cover)
+    else:
+        marked = with_variations(marked, lessons, len(trials), describe)
     if classes[0] == BACKGROUND and loss <= TELLS_APART:
-        empty = _empty_field(lessons.setting, describe)
+        empty = empty_field(lessons.setting, describe)
         marked = marked if by_brightness(empty.rows).any() else marked.plus(empty)
 
     # Strokes say nothing of how common a class is, but a whole labelling does.
@@ -89,32 +72,6 @@ def fit_rule(lessons: Lessons, describe: Describe = describe) -> Rule:
     return rule._replace(solid=_solid(rule, trials)) if (classes != BACKGROUND).sum() > 1 else rule
 
 
-def _gather(lessons: Lessons, shares: np.ndarray, describe: Describe) -> _Gathered:
-    """`shares` are each sheet's in each class. They go by the root of its area, so that a short stroke counts."""
-    marked, others, looks, trials, room, classes = [], [], [], [], TRIAL_PIXELS, lessons.classes
-    for sheet, share in zip(lessons.sheets, shares, strict=True):
-        features = describe(sheet.values, lessons.setting.tones)
-        looks.append(sample(features.looks, sheet.marks[:, :2]))
-        for number in np.flatnonzero(share).tolist():
-            places = sheet.marks[sheet.marks[:, 2] == classes[number], :2]
-            places = places[spread(len(places), math.ceil(share[number] * EXAMPLES / len(classes)))]
-            marked.append(_examples(features.rows(places), number, share[number]))
-        others.append(_spread_rows(features, math.ceil(UNMARKED / len(shares))))
-        if room > 0:
-            trials.append((features, sheet.marks))
-            room -= features.used.size
-    return _Gathered(Examples.plus(*marked), np.concatenate(others), np.concatenate(looks), trials)
-
-
-def _examples(rows: np.ndarray, answer: int, votes: float) -> Examples:
-    return Examples(rows, np.full(len(rows), answer), np.full(len(rows), votes / len(rows)))
-
-
-def _spread_rows(features: Features, count: int) -> np.ndarray:
-    used = np.flatnonzero(features.used)
-    return features.rows(np.column_stack(np.divmod(used[spread(len(used), count)], features.used.shape[1])))
-
-
 def _by_brightness(marked: Examples) -> tuple[Callable[[np.ndarray], np.ndarray], float]:
     """A rule that goes by the bands alone, and the largest share of a class's marks that it gets wrong."""
     rows, answers, votes = marked
@@ -125,13 +82,6 @@ def _by_brightness(marked: Examples) -> tuple[Callable[[np.ndarray], np.ndarray]
         return (rows[:, -BANDS:] @ chances).argmax(1)
 
     return rule, np.bincount(answers, votes * (rule(rows) != answers)).max()
-
-
-def _empty_field(setting: Setting, describe: Describe) -> Examples:
-    """Open background, which a crowded image does not show."""
-    level = setting.levels.marks[setting.ground, np.arange(len(setting.ground))]
-    field = np.random.default_rng(0).normal(level, setting.levels.noise, (EMPTY_SIDE, EMPTY_SIDE, len(level)))
-    return _examples(_spread_rows(describe(setting.lattice.snap(field), setting.tones), EMPTY_SIDE), 0, EMPTY_VOTES)
 
 
 def _scales(maps: list[Map], others: np.ndarray, rows: np.ndarray) -> np.ndarray:

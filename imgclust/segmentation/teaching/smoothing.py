@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from imgclust._jit import kernel
 from imgclust.segmentation.colour.network import DOWN, DOWN_3, FRONT, OUTPUTS, RIGHT, RIGHT_3
 
 ROUNDS = 2
+SQUARE = 8
 
 
 class Smoothing(NamedTuple):
@@ -31,7 +31,8 @@ LADDER = (
 
 def softmax(scores: np.ndarray) -> np.ndarray:
     """Over the first axis. No chance is so small as to be slow to work with."""
-    chances = np.exp((scores - scores.max(0)).clip(-20))
+    chances = scores - scores.max(0)
+    np.exp(np.maximum(chances, -20, out=chances), out=chances)
     return np.divide(chances, chances.sum(0), out=chances)
 
 
@@ -40,9 +41,9 @@ def smooth(chances: np.ndarray, outputs: np.ndarray, smoothing: Smoothing) -> np
     by_border = np.exp(-1 / smoothing.reach) * np.linspace(0, 1, 256) ** smoothing.border
     by_colour = np.exp(-smoothing.colour / 255 * np.arange(256 * (OUTPUTS - FRONT)))
     down, right = _passes(outputs, by_border.astype(np.float32), by_colour.astype(np.float32))
-    right = np.ascontiguousarray(right.T)
+    right = _turned(right[None])[0]
     for passes in (down, right) * ROUNDS:
-        chances = np.ascontiguousarray(_sweep(chances, passes).swapaxes(1, 2))
+        chances = _turned(_sweep(chances, passes))
     return chances
 
 
@@ -51,10 +52,31 @@ def halos(places: np.ndarray, objects: np.ndarray) -> np.ndarray:
 
     `places` are each pixel's among the classes, and `objects` tells which of those are not the background.
     """
-    numbers = ((places + 1) * objects[places]).astype(np.uint8)
-    thick = ndimage.maximum_filter(ndimage.minimum_filter(numbers, 3) == ndimage.maximum_filter(numbers, 3), 3)
-    beside = ndimage.maximum_filter(numbers * thick, 5)
+    numbers = (np.arange(1, len(objects) + 1) * objects).astype(np.uint8).take(places)
+    thick = _most(~_most(~numbers) == _most(numbers))
+    beside = _most(_most(numbers * thick))
     return ~thick & (numbers > 0) & (beside > 0) & (beside != numbers)
+
+
+def _most(plane: np.ndarray) -> np.ndarray:
+    """The maximum over 3 x 3 pixels. On bytes this is many times quicker than SciPy's filter."""
+    plane = np.pad(plane, 1, "edge")
+    plane = np.maximum(np.maximum(plane[:-2], plane[1:-1]), plane[2:])
+    return np.maximum(np.maximum(plane[:, :-2], plane[:, 1:-1]), plane[:, 2:])
+
+
+@kernel
+def _turned(planes: np.ndarray) -> np.ndarray:
+    """Each plane transposed, in squares that stay in the cache."""
+    count, height, width = planes.shape
+    turned = np.empty((count, width, height), np.float32)
+    for k in range(count):
+        for top in range(0, height, SQUARE):
+            for left in range(0, width, SQUARE):
+                for x in range(np.uint64(left), np.uint64(min(left + SQUARE, width))):
+                    for y in range(np.uint64(top), np.uint64(min(top + SQUARE, height))):
+                        turned[k, x, y] = planes[k, y, x]
+    return turned
 
 
 @kernel

@@ -15,13 +15,12 @@ from numpy.lib import format as npy
 from imgclust.segmentation.colour.inputs import LIMIT, RANK_BINS, Tones
 from imgclust.segmentation.colour.lattice import FARTHEST, Lattice
 from imgclust.segmentation.teaching.exposure import HIGH, LOW, Levels
-from imgclust.segmentation.teaching.lessons import MARKS_KEPT, MOST_CLASSES, Lessons, Sheet
+from imgclust.segmentation.teaching.lessons import MARKS_KEPT, MOST_CLASSES, MOST_VALUES, Lessons, Sheet
 from imgclust.segmentation.teaching.setting import Setting
 
 FORMAT, VERSION = "imgclust model", 1
 # Limits, checked before an array is read. `learn` stays below them.
 MOST_BYTES, MOST_ARRAYS, MOST_TEXT, LONGEST_SIDE = 2**29, 4096, 2**20, 2048
-MOST_PIXELS = 2**26
 
 
 def write_lessons(file: BinaryIO, lessons: Lessons) -> None:
@@ -80,7 +79,7 @@ def _read(archive: zipfile.ZipFile) -> Lessons:
     setting = _setting(archive, header)
     sheets = tuple(_sheet(archive, number, len(setting.ground)) for number in range(header["sheets"]))
     lessons = Lessons(setting, sheets)
-    _require(sum(math.prod(sheet.values.shape[:2]) for sheet in sheets) <= MOST_PIXELS)
+    _require(sum(sheet.values.size for sheet in sheets) <= MOST_VALUES)
     _require(lessons.classes.tolist() == header["classes"] and 2 <= len(lessons.classes) <= MOST_CLASSES)
     return lessons
 

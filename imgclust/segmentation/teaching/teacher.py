@@ -13,6 +13,7 @@ from imgclust.segmentation.colour.inputs import Tones
 from imgclust.segmentation.teaching.classifying import classify_packed
 from imgclust.segmentation.teaching.features import Features, describe
 from imgclust.segmentation.teaching.lessons import (
+    MOST_VALUES,
     Lessons,
     as_marks,
     check_classes,
@@ -62,6 +63,8 @@ def gather_lessons(scans: Sequence[Scan], marks: Sequence[Any], settle: Callable
         sheets += cut_sheets(setting.reading(scans[at]), marks[at], share)
     if lost := marked.difference(*(sheet.marks[:, 2].tolist() for sheet in sheets)):
         raise ValueError(f"class {min(lost)} is marked only where the image has no values, or too far from the others")
+    if sum(sheet.values.size for sheet in sheets) > MOST_VALUES:
+        raise ValueError(f"the marked images hold over {MOST_VALUES:,} values; mark fewer, or choose fewer channels")
     return Lessons(setting, tuple(sheets))
 
 

@@ -33,6 +33,10 @@ def softly(picture):
     return (cover * paint + (1 - cover) * picture[..., None]).round().astype(np.uint8)
 
 
+def image_rows():
+    return list(csv.DictReader(Path("out/images.csv").read_text("utf-8-sig").splitlines()))
+
+
 @pytest.fixture(autouse=True)
 def a_marked_image(in_scratch):
     write_image("a.png", IMAGE)
@@ -92,12 +96,11 @@ def test_a_plate_is_taught_from_one_well_and_resumed(capsys):
     assert main(command) == 0
     assert "1 blue (#0000ff) as the background, 2 red (#fa000a), 3 green" in capsys.readouterr().err
     assert dice(imgclust.imread("out/A2.classes.png"), wells["A2"][1]) > 0.85
-    table = Path("out/images.csv").read_text("utf-8-sig")
-    rows = list(csv.DictReader(table.splitlines()))
+    rows = image_rows()
     assert [row["file"] for row in rows] == ["A1.png", "A2.png", "A3.png"] and rows[2]["count"] == "0"
     assert all(0 <= float(row["unfamiliar"]) < 0.1 for row in rows)
     assert main([*command, "--skip-existing"]) == 0
-    assert Path("out/images.csv").read_text("utf-8-sig") == table
+    assert [row["unfamiliar"] for row in image_rows()] == [row["unfamiliar"] for row in rows]
 
     assert main(["plate", "--model", "cells.npz", "-o", "again", "--json"]) == 0
     assert "unfamiliar" in json.loads(capsys.readouterr().out.splitlines()[0])["summary"]

@@ -5,7 +5,7 @@ import pytest
 import imgclust
 from imgclust.scan import Scan
 from imgclust.segmentation.colour import network
-from imgclust.segmentation.teaching import lessons, planes
+from imgclust.segmentation.teaching import lessons, planes, teacher
 from tests.segmentation.teaching.wells import dice, strokes, well
 
 IMAGE, CLASSES, _ = well()
@@ -163,13 +163,13 @@ def test_what_nobody_marked_is_unfamiliar_until_it_is(model):
 
 
 def test_a_teacher_runs_the_network_once_and_agrees_with_learn(model, monkeypatch):
-    teacher, expected = imgclust.Teacher(IMAGE), imgclust.segment(IMAGE, model=model)
-    teacher.learn(strokes(CLASSES, [75, 90]))
+    kept, expected = imgclust.Teacher(IMAGE), imgclust.segment(IMAGE, model=model)
+    kept.learn(strokes(CLASSES, [75, 90]))
     labels, classes = imgclust.segment(IMAGE), model.classify(IMAGE)
     monkeypatch.delattr(network, "run")
-    again = teacher.learn(MARKS)
-    np.testing.assert_array_equal(teacher.classify(again), classes)
-    np.testing.assert_array_equal(teacher.split(again, labels, classes), expected)
+    again = kept.learn(MARKS)
+    np.testing.assert_array_equal(kept.classify(again), classes)
+    np.testing.assert_array_equal(kept.split(again, labels, classes), expected)
 
 
 @pytest.mark.parametrize(
@@ -191,6 +191,12 @@ def test_a_teacher_runs_the_network_once_and_agrees_with_learn(model, monkeypatc
 def test_bad_marks_are_refused(image, marks, message):
     with pytest.raises(ValueError, match=message):
         imgclust.learn(image, marks)
+
+
+def test_no_model_is_made_that_would_be_too_large_to_load(monkeypatch):
+    monkeypatch.setattr(teacher, "MOST_VALUES", IMAGE.size)
+    with pytest.raises(ValueError, match="mark fewer"):
+        imgclust.learn([IMAGE] * 2, [MARKS] * 2)
 
 
 def test_options_that_a_model_cannot_honour_are_refused(model):
