@@ -1,7 +1,7 @@
 """Grouping regions of like colour into classes, such as all white matter or all ink."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
@@ -9,13 +9,13 @@ import numpy as np
 
 from imgclust.points.lloyd import lloyd
 from imgclust.regions.labelmap import as_labels, dense_labels
-from imgclust.regions.measure import RegionSums, region_sums
+from imgclust.regions.sums import RegionSums, region_sums
 from imgclust.scan import ChannelAxis, Scan, as_scan
 
 MOST_CLASSES = 24  # that are found unasked
 REGION_GAP = 1.9  # distinct classes lie this many summed SDs of their regions' means apart,
 PIXEL_GAP = 1.1  # and this many of their pixels
-LOOSEST = 3.0  # if none are, the variance among a class's regions is at most this many times that within them
+LOOSEST = 0.7  # and the variance among a class's regions is at most this many times that within them
 ITERATIONS = 30
 
 
@@ -24,7 +24,7 @@ def classify_regions(
 ) -> np.ndarray:
     """An int32 map in which regions of like colour share a class: 0 where the label is 0, else from 1, dark to bright.
 
-    Without `n_classes`, there are as many classes as stand clear of each other, or else as few as describe them.
+    Without `n_classes`, there are as many classes as stand clear of each other, and enough to describe them.
     """
     scan = as_scan(image, channel_axis)
     index, names = dense_labels(as_labels(labels, scan.spatial_shape))
@@ -51,10 +51,11 @@ def classify_sums(sums: RegionSums, scan: Scan, n_classes: int | None = None) ->
     ladder = list(islice(_ladder(colours, weights), n_classes or MOST_CLASSES))
     centres, classes = ladder[-1]
     if n_classes is None:
-        allowed = LOOSEST * weights @ variances
+        usual = np.quantile(variances, 0.5, weights=weights, method="inverted_cdf")  # bone would swamp a mean
+        allowed = LOOSEST * usual * weights.sum()
         distinct = (step for step in ladder[:0:-1] if _are_distinct(colours, variances, weights, *step))
         tight = (step for step in ladder if weights @ _errors(colours, *step) <= allowed)
-        centres, classes = next(chain(distinct, tight), ladder[-1])
+        centres, classes = max(next(distinct, ladder[0]), next(tight, ladder[-1]), key=lambda step: len(step[0]))
     rank = np.argsort(np.argsort(centres.sum(1), kind="stable"))
     return (rank[classes] + 1).astype(np.int32)
 

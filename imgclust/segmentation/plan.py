@@ -19,7 +19,7 @@ GAUGED_BLOCKS, GAUGED_SIDE = 4, 320  # the busiest blocks are gauged, on a squar
 LEAST_EXCESS = 1.8  # the network is at home with scans up to this many times too large
 LEEWAY = 1.15  # and loses more on one that is too small
 MOST_ZOOM = 16
-SMALLEST_SIDE = 64  # a scan is not reduced below this
+SMALLEST_SIDE = 90  # a scan is not reduced below this
 
 
 class Plan(NamedTuple):

@@ -1,27 +1,31 @@
 """Measure `segment`.
 
-python -m scripts.benchmarks.segment speed [DATA]   against felzenszwalb, on awkward inputs and on DATA's families
-python -m scripts.benchmarks.segment scale          time and peak memory for each pixel, as images grow
-python -m scripts.benchmarks.segment quality DATA   wIoU of each family in DATA, and of generated scans not fitted on
+speed [DATA]   against felzenszwalb, on awkward inputs and on DATA/scans
+scale          time and peak memory for each pixel, as images grow
+quality DATA   wIoU of each set in DATA/corpus/new, DATA/corpus/check and DATA/scans
+zoom DATA      wIoU on DATA/corpus/new, enlarged
+veri DATA      wIoU and time on DATA/corpus/new, with VERI's links and without them
 """
 
 import argparse
+import time
 import timeit
 import tracemalloc
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+from scipy import ndimage
 from skimage import data
 from skimage.segmentation import felzenszwalb
 
 from imgclust import segment
+from imgclust.segmentation.grouping import atoms
+from scripts.benchmarks.scoring import weighted_iou
 from scripts.training import phantoms
-from scripts.training.scoring import read_families, weighted_iou
-
-UNSEEN_SEEDS = range(100_000, 100_200)
+from scripts.training.cases import Case, read_sets
 
 
 def seconds(work: Callable[[], object], repeats: int = 2) -> float:
@@ -39,8 +43,8 @@ def speed(folder: Path | None) -> None:
         "checkerboard": np.indices((400, 400)).sum(0) % 2,
         "strip": random.integers(256, size=(1, 200_000)),
     }
-    for name, cases in read_families(folder).items() if folder else ():
-        inputs[name] = cases[1].image
+    for name, cases in read_sets(folder, "scans").items() if folder else ():
+        inputs[name] = cases[1].image.squeeze()
     for name, image in inputs.items():
         peer = partial(felzenszwalb, image / image.max(), 300, 0.9, 100, channel_axis=-1 if image.ndim == 3 else None)
         ours, theirs = seconds(partial(segment, image), 3), seconds(peer)
@@ -48,44 +52,68 @@ def speed(folder: Path | None) -> None:
         print(f"{name:15} {ours * each:5.0f} ns/pixel, felzenszwalb {theirs * each:5.0f}: {theirs / ours:4.1f}x")
 
 
-def scale() -> None:
-    flat = data.coins()
-    volume = next(case for _, case in map(phantoms.make, UNSEEN_SEEDS) if case.truth.ndim == case.image.ndim == 3).image
+def scale(_: Path | None) -> None:
+    flat, volume = data.coins(), phantoms.make(100_006, volume=True).image[..., 0]
     for tile, shape in ((flat, (1000, 1000)), (flat, (5000, 5000)), (volume, (100,) * 3), (volume, (256,) * 3)):
-        tile = tile[tuple(map(slice, shape))]
         image = np.pad(tile, [(0, size - had) for size, had in zip(shape, tile.shape, strict=True)], "symmetric")
-        taken = seconds(partial(segment, image), 3 if image.size < 2e6 else 1)
-        tracemalloc.start()  # sees numpy's and numba's arrays
+        taken = seconds(partial(segment, image), 2 if image.size < 2e6 else 1)
+        tracemalloc.start()  # sees numpy's and numba's arrays, but not onnxruntime's
         segment(image)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
+        print(f"{shape!s:16} {taken / image.size * 1e9:4.0f} ns/pixel, {peak / image.size:4.0f} bytes/pixel")
+
+
+def score(cases: list[Case], times: int = 1) -> float:
+    scores = []
+    for case in cases:
+        image = case.image
+        if times > 1:
+            image = ndimage.zoom(image.astype(np.float32), (times, times, 1), order=1, mode="nearest", grid_mode=True)
+        scores.append(weighted_iou(segment(image)[times // 2 :: times, times // 2 :: times], case.truth))
+    return float(np.mean(scores))
+
+
+def quality(folder: Path) -> None:
+    for part in ("corpus/new", "corpus/check", "scans"):
+        scores = {name: score(cases) for name, cases in read_sets(folder, part).items()}
         print(
-            f"{shape!s:16} {taken / image.size * 1e9:4.0f} ns/pixel, {peak / image.size:4.0f} bytes/pixel", flush=True
+            f"{part}: {np.mean(list(scores.values())):.3f}", *(f"{name} {each:.2f}," for name, each in scores.items())
         )
 
 
-def quality(folder: Path | None) -> None:
-    families = defaultdict(list, read_families(folder) if folder else {})
-    for kind, case in map(phantoms.make, UNSEEN_SEEDS):
-        families[f"generated {kind}"].append(case)
-    for name, cases in families.items():
-        scores = [
-            weighted_iou(segment(image, channel_axis=-1 if image.ndim > truth.ndim else None, spacing=spacing), truth)
-            for image, truth, spacing in cases
-        ]
-        print(f"{name:22} {np.mean(scores):.3f}")
+def zoom(folder: Path) -> None:
+    sets = read_sets(folder, "corpus/new").values()
+    for times in (1, 2, 4, 8):
+        print(f"{times} times: {np.mean([score(cases[:3], times) for cases in sets]):.3f}")
+
+
+def veri(folder: Path) -> None:
+    sets = read_sets(folder, "corpus/new").values()
+    variants = {
+        "VERI": patch.object(atoms, "REACH", atoms.REACH),
+        "nearest neighbours only": patch.object(atoms, "REACH", 0),
+        "no links": patch.object(atoms, "_link", lambda field, *_: np.arange(len(field.states), dtype=np.int32)),
+    }
+    for name, variant in variants.items():
+        with variant:
+            start = time.process_time()
+            for case in (case for cases in sets for case in cases):
+                segment(case.image)
+            taken = time.process_time() - start
+            print(f"{name:24} wIoU {np.mean([score(cases) for cases in sets]):.3f}, {taken:.1f} CPU s")
 
 
 def main() -> None:
+    jobs = {job.__name__: job for job in (speed, scale, quality, zoom, veri)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["speed", "scale", "quality"])
-    parser.add_argument("data", type=Path, nargs="?", help="a folder of NAME.png and NAME.truth.png for each family")
+    parser.add_argument("what", choices=jobs)
+    parser.add_argument("data", type=Path, nargs="?", help="laid out as docs/training.md says")
     args = parser.parse_args()
+    if not args.data and args.what not in ("speed", "scale"):
+        parser.error(f"{args.what} needs a data folder")
     segment(data.coins())  # compile
-    if args.what == "scale":
-        scale()
-    else:
-        {"speed": speed, "quality": quality}[args.what](args.data)
+    jobs[args.what](args.data)
 
 
 if __name__ == "__main__":

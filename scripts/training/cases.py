@@ -39,6 +39,16 @@ def read_sets(data: Path, part: str) -> dict[str, list[Case]]:
     return sets
 
 
+def as_tissues(case: Case) -> Case:
+    """A T1 brain whose outlines leave out the sulci, stripped, and relabelled by thresholds between its tissues."""
+    values = ndimage.gaussian_filter(case.image.mean(-1), 0.5)
+    grey, white = (np.median(values[case.truth == tissue]) for tissue in (2, 3))
+    brain = ndimage.binary_fill_holes(ndimage.binary_closing(case.truth > 0, iterations=4) | (case.truth > 0))
+    brain |= ndimage.binary_dilation(brain, iterations=2) & (values < grey)
+    truth = brain * (1 + np.digitize(values, [0.75 * grey, (grey + white) / 2]))
+    return Case("mr_tissues", case.image * brain[..., None], truth.astype(np.int16))
+
+
 def completed(case: Case) -> Case:
     """Add what is plain to see but not outlined: a body and the air round it, raw CT's fat and lungs, cell walls."""
     truth = case.truth.copy()

@@ -61,7 +61,7 @@ def keep_bytes(model: onnx.ModelProto) -> None:
 
 def main(argv: list[str] | None = None) -> None:
     parser = library.make_parser(__doc__)
-    parser.add_argument("--weights", type=Path, default=Path(__file__).with_name("unet.pt"))
+    parser.add_argument("--weights", type=Path, default=networks.WEIGHTS)
     parser.add_argument("--batches", type=int, default=40, help="of scans, to find the range of each layer")
     args = parser.parse_args(argv)
     network = Shipped()

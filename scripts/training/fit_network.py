@@ -83,7 +83,7 @@ def loss_of(outputs: Tensor, planes: Tensor, truth: Tensor, instances: Tensor, f
 
 def main(argv: list[str] | None = None) -> None:
     parser = library.make_parser(__doc__)
-    parser.add_argument("--start", type=Path, default=Path(__file__).with_name("unet.pt"))
+    parser.add_argument("--start", type=Path, default=networks.WEIGHTS)
     for name, value in {"steps": 8000, "batch": 8, "side": 256, "rate": 4e-4}.items():
         parser.add_argument(f"--{name}", type=type(value), default=value)
     args = parser.parse_args(argv)

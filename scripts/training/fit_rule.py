@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from skimage.measure import label
 
 from imgclust.points.perceptron import Perceptron, save_perceptron
 from imgclust.scan import as_scan
@@ -16,14 +17,18 @@ from imgclust.segmentation.grouping.graph import PIXELS, Graph, contract, descri
 from imgclust.segmentation.pieces import layout_of, read_field
 from imgclust.segmentation.plan import Plan
 from imgclust.segmentation.tiled.blocks import Grid, whole
-from scripts.training import crops, library, phantoms
-from scripts.training.cases import OTHER, UNKNOWN
+from scripts.training import crops, library, painting, phantoms
+from scripts.training.canvas import Canvas
+from scripts.training.cases import UNKNOWN
 from scripts.training.perceptron import fit_perceptron
 
 SIDE = 256
 LIMITS = (*merge.BLOCK_LIMITS, -2.5, -2, -2, -1.5, -1.5, -1, -1, -0.5, -0.5, 0, 0, 0, 0.5, 0.5, 1)
 ROWS_A_ROUND = 150
-LEAN = 0.0  # added to the log odds: a false border costs less than a missed one
+EVENNESS = 0.75
+BLUR, OVERLAP = 0.1, 2.0  # the stakes of a misplaced outline and of lost overlap; a false region's is 1
+SCRAP, SCRAP_STAKE = 8, 0.3  # the width below which a region is a scrap
+HIDDEN = (48,)
 
 
 class Lesson(NamedTuple):
@@ -42,17 +47,24 @@ def make_lesson(image: np.ndarray, truth: np.ndarray, spacing: tuple[float, ...]
     field = read_field(plan, box, as_scan(image, -1))
     atoms, count = find_atoms(field, drawn=False)
     known = truth != UNKNOWN
-    places = layout_of(plan, box).crop(atoms)[known], np.where(truth <= OTHER, 0, truth + 1)[known]
-    table = csr_array((np.ones(known.sum(), np.float32), places), (count, max(truth.max() + 2, 1)))
+    pieces = label(np.where(truth < 0, UNKNOWN, truth), background=UNKNOWN, connectivity=truth.ndim)
+    pieces[truth == 0] = pieces.max() + 1
+    places = layout_of(plan, box).crop(atoms)[known], pieces[known]
+    table = csr_array((np.ones(known.sum(), np.float32), places), (count, pieces.max() + 1))
     return Lesson(describe(field, atoms, count), table, truth.ndim)
 
 
 def make_lessons(scans: library.Library, count: int, random: np.random.Generator) -> list[Lesson]:
     lessons = []
     for number in range(count):
+        seed = int(random.integers(10**6, 10**7))
         if number % 12 == 11:
-            case = phantoms.make(int(random.integers(10**6, 10**7)), volume=True)
+            case = phantoms.make(seed, volume=True)
             lessons.append(make_lesson(case.image, case.truth, case.spacing))
+            continue
+        if number % 12 == 5:  # small, as the network errs on those, and is never shown one
+            shape = random.integers(20, 50, 3) if number % 24 == 5 else random.integers(40, 140, 2)
+            lessons.append(make_lesson(painting.blank(Canvas(seed, tuple(shape))), np.zeros(shape, int)))
             continue
         # The network has seen these scans, so they are altered more than it is used to, to show how it errs on others.
         case, real = scans.draw(random)
@@ -69,26 +81,37 @@ def watch(lesson: Lesson, layers: Perceptron, random: np.random.Generator) -> np
     graph, truth, ndim = lesson
     rows = []
     for limit in LIMITS:
-        costs = rule.scan_costs(layers, ndim, graph)
+        costs, sizes = rule.scan_costs(layers, ndim, graph), graph.regions[:, PIXELS]
         weighed = merge.choose(graph, costs, limit + 2.5)
-        a, b = graph.ends[weighed].T
-        weight = np.minimum(np.minimum(graph.regions[a, PIXELS], graph.regions[b, PIXELS]) ** (2 / ndim), 4000) ** 0.6
-        chance = np.minimum(ROWS_A_ROUND * weight / (weight.sum() + 1e-9), 1)
-        kept = random.random(len(weight)) < chance
-        weighed, weight = weighed[kept], weight[kept] / chance[kept]
-        first, second = (truth[ends].toarray() for ends in graph.ends[weighed].T)
-        owners = first.argmax(1), second.argmax(1)
-        weight *= (np.maximum(*owners) > 0) & first.any(1) & second.any(1)
-        terms = rule.border_terms(
-            graph.regions, rule.side_terms(graph, ndim), graph.ends[weighed], graph.borders[weighed], ndim
-        )
-        rows.append(np.column_stack([terms, owners[0] != owners[1], weight]).astype(np.float32)[weight > 0])
+        chance = np.sqrt(sizes[graph.ends[weighed]].min(1))
+        chance = np.minimum(ROWS_A_ROUND * chance / (chance.sum() + 1e-9), 1)
+        kept = random.random(len(chance)) < chance
+        ends, borders = graph.ends[weighed[kept]], graph.borders[weighed[kept]]
+        terms = rule.border_terms(graph.regions, rule.side_terms(graph, ndim), ends, borders, ndim)
+        apart, stake = judge(truth, ends, sizes, ndim)
+        rows.append(np.column_stack([terms, apart, stake / chance[kept]]).astype(np.float32)[stake > 0])
         new, count = merge.join(graph.ends[merge.choose(graph, costs, limit)], len(graph.regions))
         graph, cells = contract(graph, new, count), truth.tocoo()
         truth = csr_array((cells.data, (new[cells.row], cells.col)), (count, truth.shape[1]))
     table = np.concatenate(rows)
-    table[:, -1] /= table[:, -1].sum() ** 0.75 + 1  # a crowded scan counts for more, but not in proportion
+    table[:, -1] /= table[:, -1].sum() ** EVENNESS + 1  # a crowded scan counts for more, but not in proportion
     return table
+
+
+def judge(truth: csr_array, ends: np.ndarray, sizes: np.ndarray, ndim: int) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each border is real, and about what a mistake there would cost a score weighted by the root of size.
+
+    A scrap that is left over counts as a false region, while one that joins the wrong side only blurs an outline.
+    """
+    counts = np.stack([truth[side].toarray() for side in ends.T])
+    owners, smaller = counts.argmax(2), sizes[ends].min(1)
+    apart, own = owners[0] != owners[1], smaller ** (1 / ndim)
+    stake = own * np.where(apart, BLUR, 1) + OVERLAP * (
+        own * (smaller / truth.sum(0)[owners].clip(1)).clip(0, 1) ** 0.5
+    ).max(0)
+    unmarked = ~owners.any(0)  # such borders may be real, but seldom round a scrap
+    stake[unmarked] = (SCRAP_STAKE * own * (own < SCRAP))[unmarked]
+    return apart, stake * counts.any(2).all(0)
 
 
 def first_rule() -> Perceptron:
@@ -103,14 +126,13 @@ def fit(lessons: list[Lesson], passes: int, steps: int, random: np.random.Genera
     for number in range(passes):
         seen.append(np.concatenate(list(map(partial(watch, layers=layers, random=random), lessons[number % 2 :: 2]))))
         table = np.concatenate(seen[-3:])
-        layers = fit_perceptron(table[:, :-2], table[:, -2], table[:, -1], hidden=(32,), steps=steps, jitter=0.05)
-    layers[-1][-1] += LEAN
+        layers = fit_perceptron(table[:, :-2], table[:, -2], table[:, -1], hidden=HIDDEN, steps=steps, jitter=0.05)
     return layers
 
 
 def main(argv: list[str] | None = None) -> None:
     parser = library.make_parser(__doc__)
-    for name, value in {"lessons": 1200, "passes": 4, "steps": 12000}.items():
+    for name, value in {"lessons": 1200, "passes": 4, "steps": 16000}.items():
         parser.add_argument(f"--{name}", type=int, default=value)
     args = parser.parse_args(argv)
     random = np.random.default_rng(args.seed)

@@ -12,6 +12,7 @@ from imgclust.segmentation.colour.inputs import INPUTS
 STEPS = ((0, 1), (1, 0), (1, 1), (1, -1), (0, 3), (3, 0), (0, 9), (9, 0))
 FRONT, COLOURS = len(STEPS), 4  # then those of "not background", and the learned colour
 OUTPUTS = FRONT + 1 + COLOURS
+WEIGHTS = Path(__file__).with_name("unet.pt")  # of the shipped U-Net, before its export
 
 
 class Layer(nn.Sequential):

@@ -8,6 +8,8 @@ from scripts.training.canvas import Canvas
 from scripts.training.cases import Case
 
 SHAPE = (256, 256)
+KINDS = ("print", "blank", "head", "plain", "mosaic", *("crowd", "masses", "head", "branches", "print", "blank") * 2)
+KINDS += ("crowd", "masses", "branches", "plain", "mosaic")
 
 
 def microscope(c: Canvas, labels: np.ndarray, radius: float) -> np.ndarray:
@@ -104,10 +106,25 @@ def head(c: Canvas, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return image[..., None], labels
 
 
+def printed(c: Canvas, ink: np.ndarray) -> np.ndarray:
+    """A clean page under uneven light. Without these, print is learned as a caption, which no set outlines."""
+    light = (
+        1
+        + ((c.points - c.extent / 2) / c.size @ c.random.normal(0, 0.5, 2)).clip(-0.7, 1)
+        + c.even(0, 0.08) * c.field(40)
+    )
+    image = c.blur(light * (1 - c.even(0.3, 0.95) * ink), c.scale(0.1, 0.9))[..., None]
+    return image + _noise(c, image.shape, c.scale(0.002, 0.04))
+
+
 def blank(c: Canvas) -> np.ndarray:
     """Nothing but noise of any grain, and uneven light."""
     channels, offsets = 3 if c.chance(0.25) else 1, (c.points - c.place(0.2)) / c.size
-    lights = [offsets @ c.random.normal(size=2), np.exp(-(offsets**2).sum(-1) * c.scale(1, 8)), c.field(60) / 3]
+    lights = [
+        offsets @ c.random.normal(size=c.ndim),
+        np.exp(-(offsets**2).sum(-1) * c.scale(1, 8)),
+        c.field(c.size * 60 / 256) / 3,
+    ]
     light = lights[c.random.integers(3)][..., None] * c.chance(0.6)
     grain = c.scale(0.2, 8)
     noise = (
@@ -126,23 +143,16 @@ def _noise(c: Canvas, shape: tuple[int, ...], size: float) -> np.ndarray:
 def make(seed: int, heads: list[np.ndarray]) -> Case:
     """A painted scan of the kind that the seed picks. `heads` are maps for `head`."""
     c = Canvas(seed, SHAPE)
-    kind = (
-        "crowd",
-        "masses",
-        "head",
-        "branches",
-        "mosaic",
-        "crowd",
-        "blank",
-        "branches" if seed % 20 < 10 else "head",
-        "masses",
-        "plain",
-    )[seed % 10]
+    kind = KINDS[seed % len(KINDS)]
     if kind == "head" and heads:
         labels = heads[c.random.integers(len(heads))]
         image, labels = head(Canvas(seed, labels.shape), labels)
     elif kind in ("blank", "head"):
-        kind, image, labels = "blank", blank(c), np.zeros(SHAPE)
+        c = Canvas(seed, tuple(c.random.choice([64, 96, 160, 256], 2)))
+        kind, image, labels = "blank", blank(c), np.zeros(c.shape)
+    elif kind == "print":
+        ink = shapes.lettering(c)
+        image, labels = printed(c, ink), ink > 0.42
     elif kind in ("crowd", "mosaic"):
         labels, radius = getattr(shapes, kind)(c)
         if radius > 12 and c.chance(0.2):
@@ -155,4 +165,4 @@ def make(seed: int, heads: list[np.ndarray]) -> Case:
     else:
         labels, radius = getattr(shapes, kind)(c)
         image = (camera if c.chance(0.9) else microscope)(c, labels, radius)
-    return Case(kind, image.astype(np.float32), labels.astype(np.int16), kind not in ("head", "stained"))
+    return Case(kind, image.astype(np.float32), labels.astype(np.int16), kind not in ("head", "stained", "print"))

@@ -1,7 +1,10 @@
 """Label maps to paint. Each function gives the labels, and the radius of a typical object."""
 
+import string
+
 import cv2
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from scripts.training.canvas import Canvas
 from scripts.training.scenes import voronoi
@@ -73,3 +76,23 @@ def branches(c: Canvas) -> Shapes:
                 growing.append((to, heading + c.even(0.4, 1.2) * c.random.choice([-1, 1]), own * 0.75, length / 2))
             at = to
     return labels.astype(int), width
+
+
+def lettering(c: Canvas) -> np.ndarray:
+    """The share of each pixel that is ink, on a page with much print or little."""
+    height, page = c.scale(12, 56), np.zeros(c.shape, np.uint8)
+    font, gap, indent = int(c.random.choice([0, 2, 3, 4, -1, -1, -1])), " " * c.random.choice([0, 0, 1]), c.even(0, 60)
+    for y in np.arange(c.even(0, 90), c.even(130, 256), height * c.even(1.15, 2)):
+        letters = c.random.choice(
+            list(string.ascii_lowercase * 3 + string.ascii_uppercase + string.digits + " " * 20), 50
+        )
+        text = gap.join(letters[: c.random.integers(6, 50)])
+        if font < 0:
+            sheet = Image.fromarray(page)
+            ImageDraw.Draw(sheet).text((indent, y), text, 255, ImageFont.load_default(height))
+            page = np.array(sheet)
+        else:
+            cv2.putText(
+                page, text, (int(indent), int(y + height)), font, height / 32, 255, 1 + (height > 24), cv2.LINE_AA
+            )
+    return page / 255

@@ -23,7 +23,7 @@ def test_the_sample_scan_has_24_coins_on_a_background(coins):
     sizes = np.bincount(labels.ravel())
     assert sizes.argmax() == 0
     assert np.count_nonzero(np.bincount(label(labels > 0).ravel())[1:] > 700) == 24
-    assert np.count_nonzero(sizes[1:] > 700) in (24, 25)  # a head in relief can be a region of its own
+    assert np.count_nonzero(sizes[1:] > 700) == 24
     assert label(labels, connectivity=2).max() == labels.max()  # consecutive, and each in one piece
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 
 from imgclust import Scan, imread, segment
@@ -59,7 +60,7 @@ def empty_fields(shape, random):
     ramp = np.broadcast_to(np.linspace(0, 1, shape[-1]), shape)
     glow = np.exp(-4 * sum((axis / size - 0.45) ** 2 for axis, size in zip(np.indices(shape), shape, strict=True)))
     noise = random.normal(size=shape)
-    fields = {
+    return {
         "flat": np.full(shape, 7),
         "normal": noise,
         "uniform": random.integers(256, size=shape),
@@ -71,13 +72,12 @@ def empty_fields(shape, random):
         "steep vignette": 500 * glow + noise,
         "clean ramp": ramp,
         "banded vignette": np.rint(40 * glow),
+        "grainy": ndimage.gaussian_filter(noise, 1),
+        "blurred noise": ndimage.gaussian_filter(noise, 3),
     }
-    if len(shape) == 2:  # in a volume, the two phases of correlated noise interlock like tissues
-        fields["grainy"] = ndimage.gaussian_filter(noise, 1)
-    return fields
 
 
-@pytest.mark.parametrize("shape", [(64, 64), (256, 256), (300, 600), (60, 70, 80)])
+@pytest.mark.parametrize("shape", [(64, 64), (256, 256), (300, 600), (60, 70, 80), (24, 48, 48)])
 def test_an_empty_field_has_no_objects(shape):
     counts = {name: int(segment(field).max()) for name, field in empty_fields(shape, np.random.default_rng(0)).items()}
     assert not {name: count for name, count in counts.items() if count}
@@ -160,3 +160,36 @@ def test_uneven_light_over_many_blocks_has_no_objects(noise):
     y, x = np.indices((900, 1200)) / 1200
     for light in (x, y, 1 - (x - 0.5) ** 2 - (y - 0.4) ** 2):
         assert segment(200 * light + np.random.default_rng(0).normal(0, noise, x.shape)).max() == 0
+
+
+@pytest.mark.parametrize("steps", [3, 7, 8, 21])
+def test_a_wedge_of_flat_greys_comes_back_exactly(steps):
+    wedge = np.arange(steps).repeat(40)[None].repeat(60, 0)
+    assert same_partition(segment(wedge * 12), wedge)
+
+
+def test_a_thin_line_holds_across_the_seams_of_blocks():
+    line = np.eye(700, dtype=bool)
+    for drawing in (line, line[::-1], np.roll(line[::-1], 9, 1) & (np.arange(700) > 9)):
+        assert np.array_equal(segment(np.pad(drawing, 3)), np.pad(drawing, 3))
+
+
+def test_transparent_pixels_of_arrays_and_pillow_images_are_left_out():
+    grey = imread(IMAGES / "scan.png")[:150]
+    used = np.indices(grey.shape)[1] < 300
+    expected, rgba = segment(grey, mask=used), np.dstack([grey] * 3 + [used * np.uint8(255)])
+    for image in (rgba, rgba / 255, rgba[..., 2:], Image.fromarray(rgba), Image.fromarray(rgba).convert("LA")):
+        assert np.array_equal(segment(image), expected)
+
+
+@pytest.mark.parametrize("scales", [(1, 100, 3000), (1, 1, 1, 1)])
+def test_fluorescence_channels_are_neither_a_photo_nor_alpha(scales):
+    truth = discs((90, 200), [(45, 30 + 45 * each) for each in range(len(scales))], 12)
+    image = imaged(truth, 15 * np.eye(len(scales) + 1)[:, 1:]).clip(0) * scales
+    assert_finds(segment(image.round().astype(np.uint16)), truth)
+
+
+def test_the_largest_float_is_no_data():
+    image = imread(IMAGES / "scan.png")[:150].astype(np.float32)
+    used = np.indices(image.shape)[1] > 40
+    assert np.array_equal(segment(np.where(used, image, np.finfo(np.float32).min)), segment(image, mask=used))

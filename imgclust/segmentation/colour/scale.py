@@ -64,7 +64,9 @@ def gauge(lattice: Lattice, scale: tuple[int, ...], scan: Scan) -> np.ndarray:
     for corner in itertools.product(*starts) if used.ndim == 2 else ():
         square = tuple(slice(at, at + GAUGE_SIDE) for at in corner)
         if (own := used[square]).any():
-            pixels = values[square][own][spread(int(own.sum()), GAUGE_PIXELS)]
+            pixels = values[square][
+                np.unravel_index(np.flatnonzero(own)[spread(int(own.sum()), GAUGE_PIXELS)], own.shape)
+            ]
             filled = values[square] if own.all() else np.where(own[..., None], values[square], np.median(pixels, 0))
             planes = fit_tones(pixels, lattice.gain).inputs(filled)[None, :HUE]
             each = network.run("gauge", ["guesses"], planes)[0][0]

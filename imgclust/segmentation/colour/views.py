@@ -11,7 +11,6 @@ from imgclust.segmentation.colour.field import (
     COLOUR,
     COLOUR_UNIT,
     COLOURS,
-    COLUMNS,
     CORNER,
     EVEN,
     FRONT,
@@ -20,13 +19,16 @@ from imgclust.segmentation.colour.field import (
     SAME,
     Layout,
 )
-from imgclust.segmentation.colour.inputs import INPUTS
+from imgclust.segmentation.colour.flat import blank_rows
+from imgclust.segmentation.colour.inputs import BRIGHTNESS, INPUTS
 from imgclust.segmentation.tiled.windows import USED
 
 MIRROR = 16  # pixels that the network sees beyond an image's edge
 MOST_STRETCH = 4  # slices that lie farther apart than this many pixels are not viewed from the side
 FEWEST_SLICES = 12  # nor is a stack thinner than this many pixels
 BATCH_PIXELS = 2**17
+VIEW_SAY = 160  # out of 256, for each of the two views that cross a face. Over half, as often only one shows a border
+HOT = 1.0  # half the range of the bulk of the image
 
 
 def mirror_unused(inputs: np.ndarray, states: np.ndarray) -> None:
@@ -65,10 +67,28 @@ def _mirror(inputs: np.ndarray, filled: np.ndarray) -> None:
                 start, done = following, last
 
 
+@kernel
+def _drop_hot_pixels(planes: np.ndarray) -> None:
+    """Replace each pixel that stands far out from all eight round it. The network would make an object of it."""
+    for y in range(1, planes.shape[1] - 1):
+        for x in range(1, planes.shape[2] - 1):
+            own = planes[BRIGHTNESS, y, x]
+            if abs(own - planes[BRIGHTNESS, y, x - 1]) > HOT:
+                low, high = np.inf, -np.inf
+                for place in (0, 1, 2, 3, 5, 6, 7, 8):
+                    other = planes[BRIGHTNESS, y + place // 3 - 1, x + place % 3 - 1]
+                    low, high = min(low, other), max(high, other)
+                if max(own - high, low - own) > HOT + high - low:
+                    for plane in range(INPUTS):
+                        planes[plane, y, x] = planes[plane, y, x - 1]
+
+
 def network_rows(inputs: np.ndarray, layout: Layout) -> np.ndarray:
-    """The block's rows. A volume is viewed in planes along each of its axes, and the views are averaged."""
+    """The block's rows. A volume is viewed in planes along each of its axes, which are then combined."""
     ndim = len(layout.core)
-    rows = np.zeros((math.prod(layout.shape), COLUMNS), np.uint8)
+    if ndim > 1:  # a stack's slices go end to end, which only the pixels on their edges could notice
+        _drop_hot_pixels(inputs.reshape(INPUTS, -1, inputs.shape[-1]))
+    rows = blank_rows(layout)
     stretch = [max(round(step), 1) if ndim == 3 else 1 for step in layout.spacing]
     order = sorted(
         range(ndim), key=lambda axis: (stretch[axis] > MOST_STRETCH, -inputs.shape[1 + axis] * stretch[axis])
@@ -141,21 +161,26 @@ def _output(plane: np.ndarray, y: int, x: int, which: int) -> int:
 def _gather(plane: np.ndarray, rows: np.ndarray, down: tuple[int, ...], across: tuple[int, ...], views: int) -> None:
     """Add one plane's share to its rows. A longer reach is read from farther back, to be centred on the face."""
     (top, height, tall, row_stride, below), (left, width, wide, stride, beside) = down, across
-    share, halve = 256 // views, views > 1
+    share, say = 256 // views, 256 if views == 1 else VIEW_SAY
     near_down, near_right = network.DOWN if tall < 3 else network.DOWN_3, network.RIGHT if wide < 3 else network.RIGHT_3
     for i in range(height):
         for j in range(width):
             y, x, at = top + i * tall, left + j * wide, np.uint64(i * row_stride + j * stride)
             for column in range(1 + COLOURS):
                 rows[at, FRONT + column] += _output(plane, y, x, network.FRONT + column) * share >> 8
-            near = _output(plane, y, x, near_right)
-            rows[at, beside] += min(near, _output(plane, y, x + wide - 1, network.RIGHT)) >> halve
-            rows[at, beside + 1] += _output(plane, y, x + wide // 2 - 1, network.RIGHT_3) >> halve
-            rows[at, beside + 2] += _output(plane, y, x + wide // 2 - 4, network.RIGHT_9) >> halve
-            near = _output(plane, y, x, near_down)
-            rows[at, below] += min(near, _output(plane, y + tall - 1, x, network.DOWN)) >> halve
-            rows[at, below + 1] += _output(plane, y + tall // 2 - 1, x, network.DOWN_3) >> halve
-            rows[at, below + 2] += _output(plane, y + tall // 2 - 4, x, network.DOWN_9) >> halve
+            right = (
+                min(_output(plane, y, x, near_right), _output(plane, y, x + wide - 1, network.RIGHT)),
+                _output(plane, y, x + wide // 2 - 1, network.RIGHT_3),
+                _output(plane, y, x + wide // 2 - 4, network.RIGHT_9),
+            )
+            lower = (
+                min(_output(plane, y, x, near_down), _output(plane, y + tall - 1, x, network.DOWN)),
+                _output(plane, y + tall // 2 - 1, x, network.DOWN_3),
+                _output(plane, y + tall // 2 - 4, x, network.DOWN_9),
+            )
+            for reach in range(REACHES):
+                rows[at, beside + reach] = max(rows[at, beside + reach] - ((255 - right[reach]) * say >> 8), 0)
+                rows[at, below + reach] = max(rows[at, below + reach] - ((255 - lower[reach]) * say >> 8), 0)
             if rows[at, FRONT] >= EVEN > _output(plane, y + 1, x, network.FRONT):  # a thin line of an object
                 for side in range(2):
                     to = x + 1 - 2 * side

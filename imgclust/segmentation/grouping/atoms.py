@@ -9,12 +9,15 @@ import numpy as np
 from imgclust._jit import kernel
 from imgclust._unionfind import number_sets, union
 from imgclust.segmentation.colour.field import CORNER, EVEN, FOREIGN, FRONT, REACHES, SAME, Field
+from imgclust.segmentation.colour.inputs import BRIGHTNESS
 from imgclust.segmentation.tiled.windows import USED
 
 NONE = -1  # the label of a pixel that is in no atom
 # Distances are in 2040ths of a sure border.
 PLACE = 40  # the step to the next pixel
-REACH = 160  # a pixel links to its nearest neighbour however far that is, but to others only within this
+REACH = 100  # a pixel links to its nearest neighbour however far that is, but to others only within this
+PULL, STEEPEST = 5, 0.3  # near a border, a step of brightness up to this size draws it to the right pixel
+WIDEST = 32  # links stop at a grid this wide, or one gap in an outline would join its two sides for good
 APART = 4000
 
 
@@ -28,6 +31,11 @@ def find_atoms(field: Field, drawn: bool, finest: bool = False) -> tuple[np.ndar
         distances = np.ascontiguousarray(np.where(same, np.int16(PLACE), np.int16(APART)))
     else:
         distances = _distances(field)
+        for axis, stride in enumerate(field.strides):
+            lines = distances[axis].reshape(
+                -1, (field.strides[axis - 1] if axis else len(field.rows)) // stride, stride
+            )
+            np.maximum(lines[:, WIDEST::WIDEST], REACH + 1, out=lines[:, WIDEST::WIDEST])
     labels = _link(field, distances, 0 if finest and not drawn else REACH)
     return _number(labels, field.states)
 
@@ -36,7 +44,7 @@ def find_atoms(field: Field, drawn: bool, finest: bool = False) -> tuple[np.ndar
 def _distances(field: Field) -> np.ndarray:
     """To the next pixel along each axis. Borders close by add to it, so that links lead away from them."""
     rows, strides = field.rows, field.strides
-    size = len(rows) - strides[0]
+    size, light = len(rows) - strides[0], field.inputs[BRIGHTNESS]
     ridge = np.zeros(len(rows), np.int16)
     for axis in range(len(strides)):
         stride, column = np.uint64(strides[axis]), SAME + REACHES * axis
@@ -50,8 +58,10 @@ def _distances(field: Field) -> np.ndarray:
         for i in range(np.uint64(size)):
             here, ahead = np.int64(rows[i, FRONT]), np.int64(rows[i + stride, FRONT])
             apart = max(255 - np.int64(rows[i, column]), abs(here - ahead))
-            distance = PLACE + 8 * apart + (ridge[i] + ridge[i + stride]) // (2 * len(strides))
-            distances[axis, i] = distance if (here < EVEN) == (ahead < EVEN) else APART
+            near = (ridge[i] + ridge[i + stride]) // (2 * len(strides))
+            step = min(abs(light[i] - light[i + stride]), np.float32(STEEPEST))
+            distance = PLACE + 8 * apart + near + int(np.float32(near * PULL) * step)
+            distances[axis, i] = min(distance, APART - 1) if (here < EVEN) == (ahead < EVEN) else APART
     return distances
 
 

@@ -11,6 +11,7 @@ FRAMED = 0.4  # of the frame must be in use. Inside a mask of an organ's shape, 
 HOLDS = 0.08  # of the frame is the least that a scan's background holds
 BARE, BARE_POCKET = 0.45, 0.3  # the most chance of being an object, for a region on the frame and for one off it
 SPREADS, SLACK = 4.0, 0.15  # its brightness is within this many summed SDs of the main background's, and a little
+THINNEST = 4  # in a thinner strip the network sees only stripes, and brightness alone decides
 DRAWN_HOLDS, ONE_SIDED = 0.4, 0.9
 
 
@@ -26,7 +27,10 @@ def find_background(regions: np.ndarray, sides: tuple[int, ...], drawn: bool, po
     if len(regions) == 1:
         return ~background
     claims = frame * np.sqrt(pixels)
-    main, alike = (_drawn_ground if drawn else _scanned_ground)(regions, regions / pixels[:, None], claims)
+    means = regions / pixels[:, None]
+    if sorted(sides)[-2] < THINNEST:
+        means[:, FRONT] = 0
+    main, alike = (_drawn_ground if drawn else _scanned_ground)(regions, means, claims)
     background[alike if pockets else main] = alike[main]
     return background
 

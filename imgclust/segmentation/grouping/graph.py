@@ -50,7 +50,7 @@ def contract(graph: Graph, owner: np.ndarray, count: int) -> Graph:
 
 def _blank(regions: np.ndarray, room: int) -> tuple[Graph, np.ndarray]:
     """A graph with room for so many borders, and an empty hash table from a pair of regions to its row."""
-    slots = np.full(2 ** (room + room // 2 + 1).bit_length(), NONE, np.int32)
+    slots = np.full(2 ** int(1.5 * room + 1).bit_length(), NONE, np.int32)
     return Graph(regions, np.empty((room, 2), np.int32), np.zeros((room, BORDER_COLUMNS), np.float32)), slots
 
 

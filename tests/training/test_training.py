@@ -1,0 +1,74 @@
+"""A few steps of each training script, on a small data folder of generated scans."""
+
+import json
+
+import numpy as np
+import onnxruntime
+import pytest
+from PIL import Image
+
+from imgclust.points.perceptron import load_perceptron
+from imgclust.segmentation.colour import network
+from imgclust.segmentation.grouping import rule
+from tests.segmentation.scenes import discs, imaged
+
+torch = pytest.importorskip("torch", reason="needs the train extra")
+
+from scripts.training import crops, export, fit_gauge, fit_network, fit_rule, library, networks  # noqa: E402
+
+TRUTH = discs((96, 128), [(30, 30), (60, 90)], 14)
+IMAGE = imaged(TRUTH, [40, 120, 180], noise=5).astype(np.uint8)
+
+
+@pytest.fixture(scope="module")
+def arguments(tmp_path_factory):
+    data = tmp_path_factory.mktemp("data")
+    for part in ("corpus/fit/ct_partly", "corpus/check/unseen", "corpus/new/unseen", "scans/whole"):
+        (data / part).mkdir(parents=True)
+        Image.fromarray(IMAGE).save(data / part / "a.png")
+        Image.fromarray(TRUTH.astype(np.uint16)).save(data / part / "a.truth.png")
+    (data / "corpus/KINDS.json").write_text(json.dumps({"ct_partly": {"complete": False, "labels": "classes"}}))
+    (data / "corpus/heads").mkdir()
+    Image.fromarray(TRUTH.astype(np.uint8) + 1).save(data / "corpus/heads/a.png")
+    return lambda output, *more: [str(each) for each in (data, output, "--generated", 17, "--cache", data / "c", *more)]
+
+
+def test_the_sets_kept_for_scoring_are_never_read(arguments):
+    scans = library.load(library.make_parser("").parse_args(arguments("unused")))
+    assert {case.kind for case in scans.real} == {"ct_partly", "whole"}
+
+
+def test_training_is_seeded_and_moves_the_weights(arguments, tmp_path):
+    for name, seed in (("a", 0), ("b", 0), ("c", 1)):
+        fit_network.main(
+            arguments(tmp_path / name, "--steps", 2, "--batch", 2, "--side", 64, "--rate", 1, "--seed", seed)
+        )
+    a, b, c = (torch.load(tmp_path / name)["head.weight"] for name in "abc")
+    assert torch.equal(a, b)
+    assert not torch.equal(a, c)
+
+
+def test_an_export_and_the_shipped_network_agree_with_the_weights(arguments, tmp_path):
+    export.main(arguments(tmp_path / "unet.onnx", "--batches", 3))
+    planes = crops.inputs(IMAGE[..., None].astype(np.float32))[None]
+    unet = networks.UNet()
+    unet.load_state_dict(torch.load(networks.WEIGHTS))
+    expected = unet(torch.from_numpy(planes)).sigmoid().detach().numpy()[0]
+    fresh = onnxruntime.InferenceSession(tmp_path / "unet.onnx").run(["outputs"], {"inputs": planes})
+    for ((found,),) in (fresh, network.run("unet", ["outputs"], planes)):
+        found = found.reshape(48, 64, 2, 2, -1).transpose(4, 0, 2, 1, 3).reshape(expected.shape)
+        assert np.abs(found / 255 - expected).mean() < 0.01
+
+
+def test_the_gauge_is_fitted_and_exported(arguments, tmp_path):
+    fit_gauge.main(arguments(tmp_path / "gauge.onnx", "--steps", 2))
+    inputs = {"inputs": np.zeros((1, 2, 64, 96), np.float32)}
+    assert onnxruntime.InferenceSession(tmp_path / "gauge.onnx").run(["guesses"], inputs)[0].shape == (1, 2, 6)
+
+
+def test_a_fitted_rule_prices_real_borders_above_false_ones(arguments, tmp_path):
+    fit_rule.main(arguments(tmp_path / "rule.npz", "--lessons", 12, "--passes", 2, "--steps", 300))
+    graph, truth, ndim = fit_rule.make_lesson(IMAGE[..., None], TRUTH)
+    costs = rule.scan_costs(load_perceptron(tmp_path / "rule.npz"), ndim, graph)
+    real = np.diff(truth.argmax(1)[graph.ends]).ravel() != 0
+    assert costs[real].mean() > costs[~real].mean() + 1
