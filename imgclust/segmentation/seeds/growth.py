@@ -17,6 +17,7 @@ from imgclust.segmentation.tiled.packed import unpack
 HIGHEST_SEED = 2**30  # which leaves int32 room for the other regions
 WINNING = -0.25  # log odds
 TRUST = 1.5  # the log odds added within an object that no other value disputes
+TRESPASS, ORGAN_TRESPASS = 4.0, 1.0  # those lost, in a volume, in a region where the value has no seeds
 
 
 def check_seeds(seeds: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -59,6 +60,10 @@ def find_owners(mesh: Mesh, regions: Regions, seeded: Seeded, organs: np.ndarray
     else:
         first = FirstLook(mesh, regions, starts, nuclei)
         claims, (second, odds) = first.claims, weigh(first, organs, fitted_rules())
+        if len(mesh.plan.grid.axes) == 3:  # an object has so many neighbours that some always look like it
+            sown = pair_keys(regions.labels[starts.patches], starts.values)
+            abroad = ~np.isin(pair_keys(regions.labels[second.patches], second.values), sown) & ~nuclei[second.values]
+            odds = odds - abroad * np.where(organs[second.values], ORGAN_TRESPASS, TRESPASS)
         winners = np.flatnonzero(odds + TRUST * _alone(regions.labels, starts, second) > WINNING)
         winners = winners[np.argsort(odds[winners], kind="stable")]
         owners[second.patches[winners]] = second.values[winners]
