@@ -5,7 +5,7 @@ import sys
 import pytest
 
 CALLER = """
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 from .constants import ANSWER
 
 @kernel

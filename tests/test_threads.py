@@ -4,7 +4,7 @@ import sys
 
 OUTLIVING = """
 import threading
-from imgclust._threads import thread_map
+from imgclust.threads import thread_map
 
 def work():
     threading.main_thread().join()

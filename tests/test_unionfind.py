@@ -2,7 +2,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from imgclust._unionfind import number_sets, union
+from imgclust.unionfind import number_sets, union
 
 
 def test_sets_are_the_connected_components():

@@ -18,13 +18,13 @@ from codec.export import FORMATS
 from codec.export.screen import is_shown
 from codec.format.container import DecodeError, Header
 from codec.format.metadata import Metadata
-from imgclust._threads import thread_count, thread_map
 from imgclust.cli import console
 from imgclust.cli.batch import Job, Result, exit_status, outcomes_of, run_jobs
 from imgclust.cli.command import UsageError
 from imgclust.cli.inputs import Source, describe, find_files
 from imgclust.cli.staging import STDIO, Staging
 from imgclust.scan import Scan
+from imgclust.threads import thread_count, thread_map
 
 PIECE = 1 << 16  # bytes fed at a time
 PEEK = 512

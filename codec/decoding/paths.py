@@ -3,7 +3,7 @@
 import numpy as np
 
 from codec.format.turtle import STOP, advance, next_move, step
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 
 KEPT, NEW = 2, 3
 LETTERS = np.frombuffer(b"RDLU", np.uint8)

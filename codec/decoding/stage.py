@@ -11,7 +11,7 @@ from codec.format.container import Header
 from codec.format.keys import packed, unpacked
 from codec.format.metadata import Metadata
 from codec.format.tree import ROOT, Tree
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 from imgclust.scan import Scan
 
 

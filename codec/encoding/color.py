@@ -3,7 +3,7 @@
 import numpy as np
 
 from codec.format.integers import at
-from imgclust._jit import inline
+from imgclust.jit import inline
 
 Color = tuple[float, float, float, float]
 ZERO = (0.0, 0.0, 0.0, 0.0)

@@ -8,7 +8,7 @@ from codec.encoding.color import ZERO, Color, add, apart, dot, get, put
 from codec.encoding.region import Region, extent
 from codec.format.canvas import Canvas
 from codec.format.integers import at, wide
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 from imgclust.points.lloyd import lloyd
 
 MIN_SAMPLE, MAX_SAMPLE = 64, 1024

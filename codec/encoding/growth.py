@@ -11,7 +11,7 @@ from codec.format.canvas import Layout, new_canvas
 from codec.format.rangecoder import WINDOW, with_room, written
 from codec.format.tree import ROOT, Colors, code_splits, grown, new_tree, new_tree_coder, with_colors
 from codec.format.turtle import Wishes, code_boundaries, new_band_coder, shapes_of
-from imgclust._threads import thread_count, thread_map
+from imgclust.threads import thread_count, thread_map
 
 THREAD_PIXELS = 1 << 18  # fewer are planned on one thread
 ROUND = 0.7  # a round takes every split that is worth this share of the best

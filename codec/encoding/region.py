@@ -7,7 +7,7 @@ import numpy as np
 from codec.encoding.color import Color, apart, get
 from codec.format.canvas import Canvas
 from codec.format.integers import at, wide
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 
 MAX_STRETCH = 255
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from codec.format.canvas import Canvas
 from codec.format.integers import at, wide
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 
 ONE = 256  # the wish of a pixel that has exactly the new colour
 SOFT = ONE // 10  # a neighbour with a smaller wish casts only part of a vote

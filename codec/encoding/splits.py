@@ -11,7 +11,7 @@ from codec.encoding.simplify import ONE, SOFT, simplify
 from codec.format.canvas import Canvas
 from codec.format.integers import at, wide
 from codec.format.tree import MAX_DEPTH, Tree
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 
 HALVING_DEPTH = MAX_DEPTH - 64  # from here on, halving cuts end the branch within the format's limit
 FIRM = 30000  # a wish that no saving overrides

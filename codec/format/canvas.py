@@ -7,7 +7,7 @@ import numpy as np
 from codec.format.integers import at
 from codec.format.lanes import WIDEST
 from codec.format.tree import ROOT
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 
 MARGIN = 2  # node 0 surrounds each band this deep, so that no look at a neighbour needs a bounds check
 

@@ -14,7 +14,7 @@ from codec.format.lanes import clip, gather, load, store, total
 from codec.format.rangecoder import POSITION, WRITING, Coder, new_coder, starts
 from codec.format.residuals import RESIDUAL_MEMORY, Guess, code_sample, quarter_bits, start_chances
 from codec.format.tree import CHANNEL_ORDER, CODED_SIGN, code_number, new_tree_coder
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 
 TAPS = 32
 REACH = 4  # of a tap, in pixels

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from codec.format.integers import at, wide
-from imgclust._jit import inline
+from imgclust.jit import inline
 
 UNIT = 256  # the lean of the new colour; the kept one has -UNIT
 MAX_SIXTEENTHS = 1024

@@ -11,7 +11,7 @@ from codec.format.integers import at, bit_length, wide
 from codec.format.lanes import clip, gather, load, store, total
 from codec.format.questions import FRAMES, KINDS, MIX, SPAN_WEIGHTS, Question, choose, frame_offsets
 from codec.format.rangecoder import WEIGHT_SHIFT, Coder, code_bit, learn, new_coder, starts, weight
-from imgclust._jit import inline
+from imgclust.jit import inline
 
 # Neighbours as (forward, across). Across points over the boundary being walked, or down for the scan.
 _INNER = [(-1, 0), (0, 1), (1, 0), (0, -1), (-1, 1), (1, 1), (1, -1), (-1, -1)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from codec.format.integers import wide
-from imgclust._jit import inline
+from imgclust.jit import inline
 
 SCAN, LEFT, RIGHT = range(3)  # who asks: the raster scan, or the turtle about the pixel ahead on either hand
 KINDS = 3

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from codec.format.integers import at, wide
-from imgclust._jit import inline
+from imgclust.jit import inline
 
 WINDOW = 4  # the reader holds this many bytes more than the writer has let go of
 MAX_LOGIT = 4095  # log-odds are in 256ths of a bit

@@ -7,7 +7,7 @@ import numpy as np
 from codec.format.integers import at, bit_length, wide
 from codec.format.lanes import load, store, total
 from codec.format.rangecoder import WRITING, Coder, code_slots, peek, starts
-from imgclust._jit import inline
+from imgclust.jit import inline
 
 TOKENS = 16
 WHOLE, REPEAT = 14, 15  # the tokens for the sample itself in plain bits, and for a neighbour's sample again

@@ -9,7 +9,7 @@ import numpy as np
 from codec.format.integers import at, wide
 from codec.format.questions import FRAMES, MIX, SPAN_WEIGHTS, Question, choose, frame_offsets
 from codec.format.rangecoder import Coder, code_bit, learn, new_coder, starts, weight
-from imgclust._jit import inline
+from imgclust.jit import inline
 
 OPEN, OTHER_LABEL, SIDE_0, SIDE_1 = range(4)  # all that the model reads of a neighbour
 TAPS = 16

@@ -6,7 +6,7 @@ from threading import Semaphore
 from typing import TypeVar
 
 from codec.format.container import Header
-from imgclust._threads import thread_map
+from imgclust.threads import thread_map
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

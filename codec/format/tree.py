@@ -10,7 +10,7 @@ import numpy as np
 
 from codec.format.integers import bit_length, wide
 from codec.format.rangecoder import POSITION, Coder, code_bit, code_flag, new_coder
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 
 ROOT = 1
 MAX_DEPTH = 96  # of a node, and so the most times that a stream can ask for work on one pixel

@@ -15,7 +15,7 @@ from codec.format.leans import UNIT, other_lean, split_axis
 from codec.format.questions import LEFT, SCAN, SCAN_FRAME, Question
 from codec.format.rangecoder import POSITION, Coder, code_flag
 from codec.format.tree import Tree
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 
 EAST, SOUTH = 0, 1
 STRAIGHT, TURN_RIGHT, STOP, TURN_LEFT = range(4)  # what a move adds to the heading

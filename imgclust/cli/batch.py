@@ -12,12 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from imgclust._threads import thread_count
 from imgclust.cli import console
 from imgclust.cli.command import FAILED, UsageError, announce_compiling
 from imgclust.cli.inputs import Source
 from imgclust.cli.pools import CAN_FORK, Finished, Tasks, absolute, connect, on_cluster, on_forks, on_threads
 from imgclust.cli.staging import STDIO, Guard, Staging, exists_message, ignores_case, is_stream
+from imgclust.threads import thread_count
 
 _JOBS_PER_FORK = 4  # fewer are not worth a process
 

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from imgclust._extras import need_dask_extra
-from imgclust._threads import thread_count, work_alone
 from imgclust.cli import console
+from imgclust.threads import thread_count, work_alone
 
 Tasks = dict[int, Callable[[], Any]]
 Finished = Generator[tuple[int, Future[Any]], None, None]

@@ -9,11 +9,11 @@ import numpy as np
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from imgclust._extras import has_dask_extra, need_dask_extra
-from imgclust._threads import thread_count
 from imgclust.io import tiff_metadata
 from imgclust.io.layout import Request, arrange, rescale, upright
 from imgclust.io.tiff_pages import JPEG, check_jpeg_ends, check_whole, main_series, open_tiff
 from imgclust.scan import Scan
+from imgclust.threads import thread_count
 
 _LARGE = 1 << 25  # pixels, past which a tiled file is worked through in tiles; 4 times that for other files
 

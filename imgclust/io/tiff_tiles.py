@@ -11,8 +11,8 @@ import numpy as np
 import zarr
 from zarr.storage import WrapperStore
 
-from imgclust._threads import thread_map
 from imgclust.io.tiff_pages import main_series, open_tiff
+from imgclust.threads import thread_map
 
 _STRIP_ROWS = 32
 

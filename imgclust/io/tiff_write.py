@@ -10,11 +10,11 @@ import numpy as np
 import tifffile
 from tifffile import RESUNIT
 
-from imgclust._threads import thread_count
 from imgclust.io.layout import upright
 from imgclust.io.tiff_metadata import SOFTWARE
 from imgclust.io.units import in_handy_unit
 from imgclust.scan import Scan
+from imgclust.threads import thread_count
 from imgclust.units import MM_PER_UNIT
 
 _ORIENTATION_TAG, _COLOUR_MAP_TAG = 274, 320

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 from imgclust.points.blocks import map_blocks
 from imgclust.points.distance import SLACK, VECTORISE, insert, squared
 from imgclust.points.lloyd import sum_pulls

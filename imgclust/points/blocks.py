@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import TypeVar
 
-from imgclust._threads import thread_map
+from imgclust.threads import thread_map
 
 Result = TypeVar("Result")
 

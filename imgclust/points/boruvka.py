@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import kernel
-from imgclust._unionfind import find, number_sets, union
+from imgclust.jit import kernel
 from imgclust.points.blocks import map_blocks
 from imgclust.points.distance import VECTORISE, squared
 from imgclust.points.tree import BLOCK_QUERIES, Tree, build_tree, near_child, neighbors, next_branch
+from imgclust.unionfind import find, number_sets, union
 
 UNKNOWN = -1
 OVERSHOOT = 16.0  # searching farther than needed, by this squared factor, clears the points nearby too

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from imgclust._jit import inline
+from imgclust.jit import inline
 
 # Lets a kernel vectorise its sums. Unlike full fastmath, it keeps infinities.
 VECTORISE = {"reassoc", "contract", "nsz"}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 
 MIXER = np.uint64(0x9E3779B97F4A7C15)
 

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 from imgclust.points.assignment import Assignment
 from imgclust.points.distance import VECTORISE, squared
 from imgclust.points.estimator import Clusterer, as_points, cluster_count, whole_number

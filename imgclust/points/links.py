@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
-from imgclust._threads import thread_count, thread_map
-from imgclust._unionfind import find, number_sets, union
+from imgclust.jit import inline, kernel
 from imgclust.points.blocks import map_blocks
 from imgclust.points.distance import BALLS_REACH, SLACK, VECTORISE, squared
 from imgclust.points.tree import BLOCK_QUERIES, Tree, build_tree, near_leaf, next_leaf
+from imgclust.threads import thread_count, thread_map
+from imgclust.unionfind import find, number_sets, union
 
 REGIONS = ("balls", "dumbbell")
 

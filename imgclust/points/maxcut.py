@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 from imgclust.points.blocks import map_blocks
 from imgclust.points.distance import SLACK, VECTORISE, squared
 from imgclust.points.duplicates import distinct

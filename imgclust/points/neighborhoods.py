@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 from imgclust.points.boruvka import spanning_tree
 from imgclust.points.tree import Tree, build_tree, neighbors
 

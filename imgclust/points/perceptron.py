@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 from imgclust.points.blocks import map_blocks
 
 # float32 layers, each with a row for every input, then a row of biases, and a column for every output.

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 from imgclust.points.blocks import map_blocks
 from imgclust.points.distance import VECTORISE, squared
 

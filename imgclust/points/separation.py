@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 from imgclust.points.groups import Groups, normals
 
 MOST_SAMPLED = 256  # of a group's points

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
-from imgclust._threads import thread_map
+from imgclust.jit import inline, kernel
 from imgclust.points.blocks import map_blocks
 from imgclust.points.distance import VECTORISE, insert, squared
+from imgclust.threads import thread_map
 
 LEAF_SIZE = 24  # at most; leaves hold over half as many
 AXIS_SAMPLE = 16  # about this many points choose a node's axis

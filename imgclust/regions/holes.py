@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from imgclust._jit import kernel
-from imgclust._unionfind import find, union
+from imgclust.jit import kernel
 from imgclust.regions.runs import START, STOP, Runs, Y, Z, group_runs, place_of
+from imgclust.unionfind import find, union
 
 OUTSIDE = 0  # the set of gaps that lead out of their region
 

@@ -6,7 +6,7 @@ it. Points are (z, y, x) in half pixels from the corner of the region's box, so 
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 from imgclust.regions.runs import START, STOP, Runs, Y, Z
 
 # Each slice gives outlines: (how far above or below it, how far outside the pixels' centres).

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgclust._threads import thread_map
 from imgclust.channels import telling_channels
 from imgclust.regions.labelmap import as_labels
 from imgclust.regions.medians import find_medians, kernel_pixels
@@ -14,6 +13,7 @@ from imgclust.regions.runs import Runs, find_runs
 from imgclust.regions.shapes import Voxels, measure_shapes
 from imgclust.regions.sums import RegionSums, region_sums
 from imgclust.scan import ChannelAxis, Scan, as_scan
+from imgclust.threads import thread_map
 from imgclust.units import MM_PER_UNIT
 
 Table = dict[str, np.ndarray]

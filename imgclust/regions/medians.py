@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 from imgclust.regions.runs import START, STOP, Runs, Y, Z
 from imgclust.scan import Scan
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
-from imgclust._unionfind import number_sets, union
+from imgclust.jit import inline, kernel
 from imgclust.regions.labelmap import dense_labels
+from imgclust.unionfind import number_sets, union
 
 WALKED = -1
 

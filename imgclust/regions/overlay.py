@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from imgclust._jit import inline, kernel
 from imgclust.display import to_display
+from imgclust.jit import inline, kernel
 from imgclust.regions.labelmap import as_labels, dense_labels, look_up
 from imgclust.regions.runs import find_runs
 from imgclust.regions.view import Picks, Sample, View, facing_of, pick_pixels, slice_count, spread

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import inline
+from imgclust.jit import inline
 
 Z, Y, START, STOP = range(4)  # the columns of `Runs.spans`
 SCAN_PIXELS = 1 << 20  # searched for runs at a time

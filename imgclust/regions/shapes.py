@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 from imgclust.regions.hulls import measure_hulls
 from imgclust.regions.runs import START, STOP, Runs, Y, Z, place_of
 from imgclust.scan import Scan

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 from imgclust.regions.labelmap import as_labels, dense_labels
 from imgclust.scan import Scan
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
-from imgclust._unionfind import number_sets, union
+from imgclust.jit import inline, kernel
 from imgclust.points.blocks import map_blocks
 from imgclust.points.distance import BALLS_REACH, squared
 from imgclust.points.links import build_field, components
 from imgclust.scan import ChannelAxis, as_scan
+from imgclust.unionfind import number_sets, union
 
 WINDOW_BUDGET = 600  # pixels looked at for each pixel, on average, at which the tree becomes faster
 BLOCK_PIXELS = 20_000

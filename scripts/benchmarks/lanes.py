@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from codec.format.lanes import gather, load, store, total
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 
 TAPS, WIDTH = 32, 1024
 

@@ -24,9 +24,9 @@ import skimage.data
 import tifffile
 
 import imgclust
-from imgclust._threads import thread_count
 from imgclust.io import write_image
 from imgclust.io.tiff_tiles import in_pieces
+from imgclust.threads import thread_count
 
 SEGMENT = [sys.executable, "-c", "import sys; from imgclust.cli.segment import main; sys.exit(main())"]
 # A child's peak memory starts from its parent's, so a small process in between does the measuring.

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from imgclust._threads import thread_map
 from imgclust.cli.batch import Job
 from imgclust.cli.inputs import describe
 from imgclust.cli.segment.label_maps import LabelMap
@@ -27,6 +26,7 @@ from imgclust.regions.report import write_report
 from imgclust.regions.sums import RegionSums
 from imgclust.regions.view import View
 from imgclust.scan import Scan
+from imgclust.threads import thread_map
 
 
 class Findings(NamedTuple):

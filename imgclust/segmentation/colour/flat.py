@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 from imgclust.segmentation.colour.field import COLOUR, COLOURS, COLUMNS, CORNER, REACHES, SAME, Layout
 from imgclust.segmentation.colour.lattice import spread
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 
 BRIGHTNESS, RANK, HUE, INPUTS = 0, 1, 2, 4
 LIMIT = 3.0  # the bulk of the image spans -1 to 1, and nothing passes this

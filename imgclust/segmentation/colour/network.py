@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from imgclust._threads import thread_count
+from imgclust.threads import thread_count
 
 STRIDE = 32  # the U-Net takes planes whose sides are multiples of this
 # Its outputs for a pixel, as bytes. First, the chance that the pixel this many steps away is in the same region:

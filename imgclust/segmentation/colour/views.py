@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 from imgclust.segmentation.colour import network
 from imgclust.segmentation.colour.field import (
     COLOUR,

@@ -6,11 +6,11 @@ VERI links two points if neither has a neighbour under half as far away. Neighbo
 
 import numpy as np
 
-from imgclust._jit import kernel
-from imgclust._unionfind import number_sets, union
+from imgclust.jit import kernel
 from imgclust.segmentation.colour.field import CORNER, EVEN, FOREIGN, FRONT, REACHES, SAME, Field
 from imgclust.segmentation.colour.inputs import BRIGHTNESS
 from imgclust.segmentation.tiled.windows import USED
+from imgclust.unionfind import number_sets, union
 
 NONE = -1  # the label of a pixel that is in no atom
 # Distances are in 2040ths of a sure border.

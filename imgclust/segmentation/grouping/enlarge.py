@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 from imgclust.segmentation.colour.inputs import BRIGHTNESS, HUE
 
 PLANES = (BRIGHTNESS, HUE, HUE + 1)

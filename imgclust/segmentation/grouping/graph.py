@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 from imgclust.segmentation.colour import field as rows_of
 from imgclust.segmentation.colour.field import COLOURS, CORNER, REACHES, SAME, Field
 from imgclust.segmentation.colour.inputs import INPUTS

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import kernel
-from imgclust._unionfind import number_sets, union
+from imgclust.jit import kernel
 from imgclust.segmentation.grouping.graph import PIXELS, Graph, contract
+from imgclust.unionfind import number_sets, union
 
 MUCH_LARGER = 3  # a region need not wait to be chosen by a neighbour this many times its size
 BLOCK_LIMITS = (-5.0, -4.0, -3.0, -3.0, -2.5, -2.5)  # the cost below which each round in a block merges

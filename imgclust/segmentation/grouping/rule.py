@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 from imgclust.points.perceptron import Perceptron, load_perceptron, log_odds
 from imgclust.segmentation.colour.field import COLOURS
 from imgclust.segmentation.colour.inputs import BRIGHTNESS, HUE, RANK

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 from imgclust.segmentation.seeds.mesh import GRAIN, Mesh
 
 # A step of a path costs its wall, its change of look, and its length, the more so where it is unlike the seed.

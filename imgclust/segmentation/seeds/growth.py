@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from imgclust._threads import thread_map
 from imgclust.segmentation.seeds.claims import NOTHING, Seeded, make_claims
 from imgclust.segmentation.seeds.evidence import FirstLook, SecondLook
 from imgclust.segmentation.seeds.mesh import Mesh, Regions
@@ -13,6 +12,7 @@ from imgclust.segmentation.seeds.tidying import extend_ground, joined, number_th
 from imgclust.segmentation.seeds.weighing import fitted_rules, weigh
 from imgclust.segmentation.tiled.blocks import Box, extent
 from imgclust.segmentation.tiled.packed import unpack
+from imgclust.threads import thread_map
 
 HIGHEST_SEED = 2**30  # which leaves int32 room for the other regions
 WINNING = -0.25  # log odds

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 from imgclust.scan import Scan
 from imgclust.segmentation.colour.field import COLOUR, COLOUR_UNIT, COLOURS, RIM, Field, Layout
 from imgclust.segmentation.colour.inputs import BRIGHTNESS, HUE

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from imgclust._threads import thread_map
 from imgclust.points.perceptron import Perceptron, load_perceptron, log_odds
 from imgclust.segmentation.seeds.claims import NOTHING, along_paths
 from imgclust.segmentation.seeds.evidence import FirstLook, SecondLook
+from imgclust.threads import thread_map
 
 RULES = 3  # one for the first look, and then one for each second look
 HOPELESS = -4.5  # log odds

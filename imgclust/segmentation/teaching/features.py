@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 from imgclust.segmentation.colour import network
 from imgclust.segmentation.colour.inputs import BRIGHTNESS, HUE, Tones
 from imgclust.segmentation.colour.views import MIRROR, mirror_unused

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 from imgclust.segmentation.colour.network import DOWN, DOWN_3, FRONT, OUTPUTS, RIGHT, RIGHT_3
 
 ROUNDS = 2

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust._jit import kernel
-from imgclust._threads import thread_map
-from imgclust._unionfind import number_sets, union
+from imgclust.jit import kernel
 from imgclust.segmentation.grouping.merge import join
 from imgclust.segmentation.teaching.lessons import BACKGROUND
 from imgclust.segmentation.teaching.planes import grown
 from imgclust.segmentation.tiled.blocks import Box, cell_box, cells_in, extent, whole, within
 from imgclust.segmentation.tiled.packed import PackedLabels, pack, unpack
+from imgclust.threads import thread_map
+from imgclust.unionfind import number_sets, union
 
 OWNS = 0.25  # of a region must be of a class, for it to keep that class's pixels
 RIM, WIDEST_RIM = 5, 16  # in working pixels, and in the image's

@@ -15,10 +15,10 @@ import dask.array
 import numpy as np
 from dask.base import get_scheduler
 
-from imgclust._threads import thread_count
 from imgclust.scan import Scan
 from imgclust.segmentation.tiled.blocks import Box, Index, extent, within
 from imgclust.segmentation.tiled.windows import Progress, Result, with_mask
+from imgclust.threads import thread_count
 
 WAVE_PIXELS = 30_000_000  # for each thread: enough that threads seldom wait for a wave's last window
 

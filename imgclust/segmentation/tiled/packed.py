@@ -10,9 +10,9 @@ from typing import Any
 import imagecodecs
 import numpy as np
 
-from imgclust._threads import thread_map
 from imgclust.regions.labelmap import dense_labels
 from imgclust.segmentation.tiled.blocks import Box, Index, cell_box, cells_in, extent, whole, within
+from imgclust.threads import thread_map
 
 TILE_PIXELS = 2_000_000
 

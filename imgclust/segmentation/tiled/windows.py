@@ -6,9 +6,9 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from imgclust._threads import thread_map
 from imgclust.scan import Scan
 from imgclust.segmentation.tiled.blocks import Box
+from imgclust.threads import thread_map
 
 Result = TypeVar("Result")
 Progress = Callable[[Iterable[Any], int, str], Iterable[Any]]  # wraps results, given their count and the step's name

@@ -17,7 +17,7 @@ from codec.format.rangecoder import (
     with_room,
     written,
 )
-from imgclust._jit import kernel
+from imgclust.jit import kernel
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from imgclust._jit import inline, kernel
+from imgclust.jit import inline, kernel
 
 
 @inline
