@@ -10,9 +10,9 @@ from imgclust._limits import MAX_PIXELS
 from imgclust.channels import select_channels
 from imgclust.scan import ChannelAxis, Scan, as_scan
 from imgclust.segmentation.colour.field import Field
+from imgclust.segmentation.driver import Pieces, check_options, find_patches, merge_pieces
 from imgclust.segmentation.grouping.merge import merge_order
 from imgclust.segmentation.pieces import price_of, read_field
-from imgclust.segmentation.pipeline import Pieces, check_options, find_patches, merge_pieces
 from imgclust.segmentation.plan import Plan, make_plan
 from imgclust.segmentation.seeds.growth import check_seeds, grow_seeds
 from imgclust.segmentation.seeds.mesh import Mesh, Regions, regions_of

@@ -89,5 +89,5 @@ def _enlarged(pieces: np.ndarray, coarse: np.ndarray, plan: Plan, core: Box, sca
         values = plan.lattice.snap(samples)
         values[states != USED] = 0
         labels[rows] = vote(pieces, coarse, plan.tones.inputs(values), plan.grid.scale, rows.start) * (states == USED)
-    drop_islands(labels, plan.grid.scale)
+    drop_islands(labels, pieces, plan.grid.scale)
     return labels

@@ -69,7 +69,8 @@ def _sample(grid: Grid, box: Box, scan: Scan) -> _Sample | None:
         return None
     samples = np.ascontiguousarray(samples)
     rows = samples[used] if states.any() else samples.reshape(used.size, -1)
-    axes = [axis for axis, size in enumerate(used.shape) if size >= LINE and grid.spacing[axis] < 1.5][-2:]
+    axes = [axis for axis, size in enumerate(used.shape) if size >= LINE]
+    axes = ([axis for axis in axes if grid.spacing[axis] < 1.5] or axes)[-2:]
     places = [np.flatnonzero(used.any(tuple({*range(used.ndim)} - {axis}))) for axis in range(used.ndim)]
     return _Sample(
         rows[spread(len(rows), math.ceil(SAMPLE_PIXELS * share))],

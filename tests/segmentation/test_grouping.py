@@ -168,7 +168,11 @@ def test_enlarged_pieces_go_by_a_vote_and_stay_whole(shape, scale):
             votes[pieces[cell]] += np.maximum(1 - np.abs(place - cell), 0).prod() / gap
         assert labels[at] == max(votes, key=votes.get)
     voted = labels.copy()
-    enlarge.drop_islands(labels, scale)
+    masked = labels * (random.random(labels.shape) < 0.5)
+    cells = pieces[np.ix_(*(np.arange(n) // by for n, by in zip(size, scale, strict=True)))]
+    enlarge.drop_islands(masked, pieces, scale)
+    assert set(masked[masked > 0]) >= set(cells[masked > 0])
+    enlarge.drop_islands(labels, pieces, scale)
     assert label(labels, connectivity=1).max() == pieces.max()
     for piece in range(1, pieces.max() + 1):
         patches = ndimage.label(voted == piece)[0]

@@ -8,7 +8,7 @@ from PIL import Image
 from scipy import ndimage
 
 from imgclust import Scan, imread, segment
-from tests.segmentation.scenes import assert_finds, discs, imaged, same_partition
+from tests.segmentation.scenes import assert_finds, discs, imaged, overlaps, same_partition
 
 IMAGES = Path(__file__).parents[2] / "images"
 SAME_SCENE = {
@@ -77,7 +77,7 @@ def empty_fields(shape, random):
     }
 
 
-@pytest.mark.parametrize("shape", [(64, 64), (256, 256), (300, 600), (60, 70, 80), (24, 48, 48)])
+@pytest.mark.parametrize("shape", [(64, 64), (256, 256), (300, 600), (60, 70, 80)])
 def test_an_empty_field_has_no_objects(shape):
     counts = {name: int(segment(field).max()) for name, field in empty_fields(shape, np.random.default_rng(0)).items()}
     assert not {name: count for name, count in counts.items() if count}
@@ -193,3 +193,33 @@ def test_the_largest_float_is_no_data():
     image = imread(IMAGES / "scan.png")[:150].astype(np.float32)
     used = np.indices(image.shape)[1] > 40
     assert np.array_equal(segment(np.where(used, image, np.finfo(np.float32).min)), segment(image, mask=used))
+
+
+def test_a_small_clean_ramp_is_empty():
+    assert not segment(np.broadcast_to(np.linspace(0, 1, 48), (24, 48, 48))).any()
+
+
+def test_noise_is_no_drawing_where_no_line_fits():
+    noise = np.random.default_rng(0).normal(size=(6, 60, 60))
+    assert not segment(noise, spacing=(0.5, 1, 1)).any()
+    assert segment(noise[0], mask=(np.indices((60, 60)) % 6 > 0).all(0)).max() <= 100
+
+
+@pytest.mark.parametrize(
+    ("fill", "where"), [(2**31 - 1, np.s_[0, 0]), (2**31 - 1, np.s_[:3]), (-(10**9), np.s_[:, :4])]
+)
+def test_a_fill_value_leaves_the_rest_as_it_was(fill, where):
+    truth = discs((120, 160), [(40, 40), (80, 100)], 14)
+    image = imaged(truth, [50, 150, 200], noise=4).astype(np.int32)
+    image[where] = fill
+    assert overlaps(segment(image), truth).min() > 0.9
+
+
+def test_flat_patches_stay_apart_beside_a_huge_value():
+    atlas = np.kron([[0, 8, 9], [10, 11, 614454277]], np.ones((30, 30), int))
+    assert same_partition(segment(atlas), atlas)
+
+
+def test_nan_in_single_floats_gives_no_warning(recwarn):
+    segment(np.where(np.eye(20), np.nan, 1).astype(np.float32))
+    assert not recwarn.list

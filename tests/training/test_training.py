@@ -67,7 +67,7 @@ def test_the_gauge_is_fitted_and_exported(arguments, tmp_path):
 
 
 def test_a_fitted_rule_prices_real_borders_above_false_ones(arguments, tmp_path):
-    fit_rule.main(arguments(tmp_path / "rule.npz", "--lessons", 12, "--passes", 2, "--steps", 300))
+    fit_rule.main(arguments(tmp_path / "rule.npz", "--lessons", 48, "--passes", 2, "--steps", 1500))
     graph, truth, ndim = fit_rule.make_lesson(IMAGE[..., None], TRUTH)
     costs = rule.scan_costs(load_perceptron(tmp_path / "rule.npz"), ndim, graph)
     real = np.diff(truth.argmax(1)[graph.ends]).ravel() != 0

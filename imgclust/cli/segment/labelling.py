@@ -87,7 +87,7 @@ def _seeded(source: Source, scan: Scan, args: Namespace) -> LabelMap:
 def _segment(scan: Scan, args: Namespace) -> LabelMap:
     mask = _mask(scan, args)
     if is_lazy(scan):
-        from imgclust.segmentation.pipeline import segment_packed
+        from imgclust.segmentation.driver import segment_packed
 
         return InTiles(segment_packed(scan, mask, args.detail, args.regions, tile_progress))
     if not args.raw:

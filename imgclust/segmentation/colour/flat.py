@@ -44,8 +44,8 @@ def _line_starts(differs: np.ndarray, size: int, stride: int) -> np.ndarray:
 
 def is_drawing(lines: np.ndarray, pixels: np.ndarray) -> bool:
     """Whether the image is flat colours with clean steps, from its lines and sampled pixels on the lattice."""
-    if not lines.size:
-        return True
+    if not lines.size:  # nothing changes, or there is no room for a line
+        return len(np.unique(pixels, axis=0)) <= FEW_LEVELS
     middle = LINE // 2
     like_before = (lines == lines[:, middle - 1, None]).all(2)
     like_after = (lines == lines[:, middle, None]).all(2)

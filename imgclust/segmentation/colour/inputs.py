@@ -11,6 +11,7 @@ LIMIT = 3.0  # the bulk of the image spans -1 to 1, and nothing passes this
 RANK_BINS = 2**14
 TAIL = 0.002  # of the pixels, at each end, lie outside the bulk
 HOT_PIXELS = 2  # sampled values at each end that do not count at all
+ABSURD = 5000  # values this many ranges away are fills, not light
 PHOTO = np.array([[1 / 3, 1, -0.5], [1 / 3, -1, -0.5], [1 / 3, 0, 1]])  # red, green and blue to brightness and hue
 LIKE_SPANS = 3.0  # a photo's channels differ in range by less than this,
 LIKE_CHANNELS = 0.6  # or else correlate this well
@@ -65,6 +66,11 @@ def fit_tones(pixels: np.ndarray, gain: np.ndarray) -> Tones:
 def _bulk(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where the bulk of each row starts, and its width, which leaves room for a few objects far brighter."""
     ordered = np.sort(rows)
+    for row in ordered:
+        low, high = row[len(row) // 20], row[-1 - len(row) // 20]
+        if high > low:
+            row[row < low - ABSURD * (high - low)], row[row > high + ABSURD * (high - low)] = low, high
+            row.sort()
     tail, hot = int(TAIL * rows.shape[1]), min(HOT_PIXELS, rows.shape[1] // 100)
     spans = np.maximum(ordered[:, -1 - tail] - ordered[:, tail], (ordered[:, -1 - hot] - ordered[:, hot]) / 16)
     return ordered[:, tail], np.where(spans > 0, spans, ordered[:, -1] - ordered[:, 0])

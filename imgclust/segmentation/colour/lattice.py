@@ -37,6 +37,11 @@ def _fit_channel(values: np.ndarray, extremes: np.ndarray) -> tuple[float, float
     if low == high:
         other = extremes[np.argmax(np.abs(extremes - low))]
         return low, 2**16 / (other - low) if other != low else 0.0
+    distinct = np.unique(ordered)
+    inner = distinct[len(distinct) // 20 + 1 : -1 - len(distinct) // 20]
+    if len(inner) > 1 and high - low > FEWEST_STEPS * (inner[-1] - inner[0]):  # a fill value would leave no steps
+        low, high = inner[0], inner[-1]
+        ordered = ordered.clip(low, high)
     gaps = np.diff(ordered)
     steps = round((high - low) / max(gaps[gaps > 0].min(), (high - low) / MOST_STEPS))
     gain = steps * math.ceil(FEWEST_STEPS / steps) / (high - low)

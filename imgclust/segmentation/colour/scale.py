@@ -9,6 +9,7 @@ from imgclust.scan import Scan
 from imgclust.segmentation.colour import network
 from imgclust.segmentation.colour.inputs import HUE, fit_tones
 from imgclust.segmentation.colour.lattice import Lattice, spread
+from imgclust.segmentation.colour.views import mirror_unused
 from imgclust.segmentation.tiled.windows import LEFT_OUT, USED, read_window
 
 STRIP_PIXELS = 2**18  # that are read at once
@@ -67,9 +68,9 @@ def gauge(lattice: Lattice, scale: tuple[int, ...], scan: Scan) -> np.ndarray:
             pixels = values[square][
                 np.unravel_index(np.flatnonzero(own)[spread(int(own.sum()), GAUGE_PIXELS)], own.shape)
             ]
-            filled = values[square] if own.all() else np.where(own[..., None], values[square], np.median(pixels, 0))
-            planes = fit_tones(pixels, lattice.gain).inputs(filled)[None, :HUE]
-            each = network.run("gauge", ["guesses"], planes)[0][0]
+            planes = fit_tones(pixels, lattice.gain).inputs(values[square])
+            mirror_unused(planes, np.where(own, USED, LEFT_OUT))
+            each = network.run("gauge", ["guesses"], planes[None, :HUE])[0][0]
             guesses.append(each[:, own[::GAUGE_STRIDE, ::GAUGE_STRIDE].ravel()])
     return np.concatenate(guesses, 1)
 

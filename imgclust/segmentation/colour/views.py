@@ -152,9 +152,10 @@ def _resampled(planes: np.ndarray, places: np.ndarray, axis: int) -> np.ndarray:
 
 
 @inline
-def _output(plane: np.ndarray, y: int, x: int, which: int) -> int:
+def _output(plane: np.ndarray, y: int, x: int, which: int) -> np.int64:
     """The network keeps each square of four pixels together."""
-    return plane[np.uint64(y >> 1), np.uint64(x >> 1), np.uint64(((y & 1) * 2 + (x & 1)) * network.OUTPUTS + which)]
+    column = ((y & 1) * 2 + (x & 1)) * network.OUTPUTS + which
+    return np.int64(plane[np.uint64(y >> 1), np.uint64(x >> 1), np.uint64(column)])
 
 
 @kernel

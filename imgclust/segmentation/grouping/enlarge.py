@@ -63,12 +63,17 @@ def _vote(
                         labels[z, y, x], most = voters[v], total
 
 
-def drop_islands(labels: np.ndarray, scale: tuple[int, ...]) -> None:
+def drop_islands(labels: np.ndarray, pieces: np.ndarray, scale: tuple[int, ...]) -> None:
     """Give each patch that holds no working pixel's centre to a piece beside it. Label 0 stays."""
-    centres = np.ix_(
-        *(np.minimum(np.arange(0, n, by) + by // 2, n - 1) for n, by in zip(labels.shape, scale, strict=True))
-    )
-    _drop_islands(labels.ravel(), np.ravel_multi_index(centres, labels.shape).ravel(), np.array(_axes(labels).shape))
+    sides = list(zip(labels.shape, scale, strict=True))
+    centres = np.ix_(*(np.minimum(np.arange(0, size, by) + by // 2, size - 1) for size, by in sides))
+    labels[centres] = pieces * (labels[centres] > 0)
+    anchors = np.ravel_multi_index(centres, labels.shape).ravel()
+    if (hidden := (pieces > 0) & (labels[centres] == 0)).any():  # with its centre left out, the whole cell stands in
+        places = np.nonzero(hidden[np.ix_(*(np.arange(size) // by for size, by in sides))] & (labels > 0))
+        labels[places] = pieces[tuple(at // by for at, by in zip(places, scale, strict=True))]
+        anchors = np.r_[anchors, np.ravel_multi_index(places, labels.shape)]
+    _drop_islands(labels.ravel(), anchors, np.array(_axes(labels).shape))
 
 
 @kernel

@@ -17,6 +17,7 @@ PENALTY, STEPS = 0.01, 40
 CAUTION = 0.5  # log odds for the background, which has more looks than strokes show
 SURE, SURE_ROUNDS = 0.8, 2  # unmarked pixels of such a chance are learned from too
 PLAIN_TRUST = 4.0  # in brightness, if that is enough. Unlike the network's maps, it is the same however crowded
+DOUBT = 8.0  # in the other features then. A whole labelling of one image would fit them to how crowded it is
 MOST_LOSS = 0.03  # of any class's marks, for a smoothing to pass, or for brightness to be enough
 BLURRED = 0.15  # more may be lost of a whole labelling, at its borders
 TELLS_APART = 0.3  # if brightness loses no more, an empty field at the background's level is made up and learned
@@ -51,6 +52,7 @@ def fit_rule(lessons: Lessons, describe: Describe = describe) -> Rule:
     by_brightness, loss = _by_brightness(marked)
     if is_plain := loss <= MOST_LOSS + BLURRED * cover:
         scale[-BANDS:] *= PLAIN_TRUST * (1 + cover)
+        scale[:-BANDS] /= 1 + DOUBT * cover
     else:
         marked = with_variations(marked, lessons, len(trials), describe)
     if classes[0] == BACKGROUND and loss <= TELLS_APART:

@@ -55,7 +55,8 @@ def read_window(scan: Scan, box: Box = ()) -> tuple[np.ndarray, np.ndarray]:
         sizes = np.abs(samples, dtype=np.promote_types(samples.dtype, np.float32))
         usable = sizes < NO_DATA
         if not usable.all():
-            usable |= (sizes > 1.001 * NO_DATA) & (sizes < 1e308)
+            if sizes.itemsize > 4:
+                usable |= (sizes > 1.001 * NO_DATA) & (sizes < 1e308)
             states[(states == USED) & ~usable.all(-1)] = LEFT_OUT
     if scan.alpha:
         states[(states == USED) & (samples[..., -1] == 0)] = LEFT_OUT
