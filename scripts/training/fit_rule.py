@@ -28,7 +28,7 @@ ROWS_A_ROUND = 150
 EVENNESS = 0.75
 BLUR, OVERLAP = 0.1, 2.0  # the stakes of a misplaced outline and of lost overlap; a false region's is 1
 SCRAP, SCRAP_STAKE = 8, 0.3  # the width below which a region is a scrap
-HIDDEN = (48,)
+HIDDEN, FITS = (48,), 2
 
 
 class Lesson(NamedTuple):
@@ -130,16 +130,22 @@ def fit(lessons: list[Lesson], passes: int, steps: int, random: np.random.Genera
     return layers
 
 
+def mean_of(rules: list[Perceptron]) -> Perceptron:
+    """One perceptron whose output is the mean of theirs. Single fits each make a few errors of their own."""
+    hidden, last = zip(*rules, strict=True)
+    biases = np.sum([each[-1:] for each in last], 0)
+    return np.hstack(hidden), np.vstack([*(each[:-1] for each in last), biases]) / len(rules)
+
+
 def main(argv: list[str] | None = None) -> None:
     parser = library.make_parser(__doc__)
-    for name, value in {"lessons": 1200, "passes": 4, "steps": 16000}.items():
+    for name, value in {"lessons": 3000, "passes": 4, "steps": 40000}.items():
         parser.add_argument(f"--{name}", type=int, default=value)
     args = parser.parse_args(argv)
     random = np.random.default_rng(args.seed)
     lessons = make_lessons(library.load(args), args.lessons, random)
-    save_perceptron(
-        args.output, fit([lessons[at] for at in random.permutation(len(lessons))], args.passes, args.steps, random)
-    )
+    shuffles = [[lessons[at] for at in random.permutation(len(lessons))] for _ in range(FITS)]
+    save_perceptron(args.output, mean_of([fit(each, args.passes, args.steps, random) for each in shuffles]))
 
 
 if __name__ == "__main__":

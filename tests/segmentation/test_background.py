@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from imgclust import Scan, segment
 from tests.segmentation.scenes import discs, imaged, overlaps
@@ -38,3 +39,11 @@ def test_an_organ_inside_a_mask_is_not_background(shape):
     organ = discs(shape, [middle - 3, middle + 2], min(shape) / 3) > 0
     image = imaged(organ + discs(shape, [middle], 4), [-100, 60, 180], noise=10)
     assert np.array_equal(segment(image, mask=organ) > 0, organ)
+
+
+def test_no_border_runs_through_what_a_window_made_black():
+    image = chest(0).clip(0, 200)
+    labels = segment(image)
+    black = ndimage.maximum_filter(image, 15) == 0
+    patches = ndimage.label(black)[0]
+    assert len(np.unique(np.stack([patches[black], labels[black]]), axis=1).T) == patches.max()

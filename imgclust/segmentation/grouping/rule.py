@@ -27,6 +27,7 @@ BORDER_TERMS, SIDE_TERMS = 12, 8  # of the border, then of its smaller side, the
 TERMS = BORDER_TERMS + 2 * SIDE_TERMS
 BATCH = 8192  # borders whose terms are held at once
 SPECK, SPECK_COST = 2, -30.0  # in a noisy image, so few pixels are no object
+BLACK, NO_STEP = -0.9, 0.25  # where a window has clipped a scan to black, the network guesses at what it cannot see
 DRAWN_COST = 100.0  # lifts a drawing's borders above any limit that `detail` sets
 
 
@@ -42,6 +43,9 @@ def scan_costs(rule: Perceptron, ndim: int, graph: Graph) -> np.ndarray:
     sizes = graph.regions[:, PIXELS]
     if (specks := (sizes <= SPECK) & (sizes > 0)).any():
         costs[specks[graph.ends[:, 0]] | specks[graph.ends[:, 1]]] += SPECK_COST
+    black = graph.regions[:, TONES + BRIGHTNESS] < BLACK * sizes
+    blind = np.flatnonzero(graph.borders[:, STEP] < NO_STEP * graph.borders[:, FACES])
+    costs[blind[black[graph.ends[blind]].all(1)]] += SPECK_COST
     return costs
 
 
