@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from imgclust.scan import Scan
-from imgclust.segmentation.colour.flat import LINE, is_drawing, sample_lines
+from imgclust.segmentation.colour.flat import LINE, in_squares, is_drawing, sample_lines
 from imgclust.segmentation.colour.inputs import Tones, fit_tones
 from imgclust.segmentation.colour.lattice import Lattice, fit_lattice, spread
 from imgclust.segmentation.colour.scale import gauge, pooled_guess, read_reduced
@@ -39,6 +39,7 @@ class _Sample(NamedTuple):
     lines: np.ndarray
     extremes: np.ndarray  # each channel's least and greatest value
     corners: np.ndarray  # the first and last place in use along each axis
+    squares: np.ndarray  # one truth value: whether it was enlarged into squares
 
 
 def make_plan(windows: Windows, shape: tuple[int, ...], spacing: tuple[float, ...] | None) -> Plan:
@@ -48,11 +49,11 @@ def make_plan(windows: Windows, shape: tuple[int, ...], spacing: tuple[float, ..
     if not samples:
         lattice = Lattice(np.zeros(1), np.zeros(1))
         return Plan(grid, whole(shape), lattice, fit_tones(np.zeros((1, 1)), lattice.gain), drawn=True)
-    pixels, lines, extremes, corners = (np.concatenate(each) for each in zip(*samples, strict=True))
+    pixels, lines, extremes, corners, squares = (np.concatenate(each) for each in zip(*samples, strict=True))
     frame = tuple(map(slice, corners.min(0).tolist(), (corners.max(0) + 1).tolist()))
     lattice = fit_lattice(np.concatenate([pixels, *lines[:, [LINE // 2 - 1, LINE // 2]].swapaxes(0, 1)]), extremes)
     pixels = lattice.snap(pixels)
-    drawn = is_drawing(lattice.snap(lines), pixels)
+    drawn = is_drawing(lattice.snap(lines), pixels, squares.mean() > 1 / 3)
     if drawn:
         pixels = np.concatenate([pixels, lattice.snap(extremes)])
     elif (zoom := _choose_zoom(windows, grid, frame, lattice, samples)) > 1:
@@ -77,6 +78,7 @@ def _sample(grid: Grid, box: Box, scan: Scan) -> _Sample | None:
         sample_lines(samples, used, axes, math.ceil(SAMPLE_LINES * share)),
         np.array([(channel.min(), channel.max()) for channel in rows.T]).T,
         np.array([each[[0, -1]] + span.start for each, span in zip(places, box, strict=True)]).T,
+        np.array([in_squares(samples, used)]),
     )
 
 

@@ -34,3 +34,14 @@ def test_a_mask_holds_at_full_size():
     labels = segment(image, mask=used)
     assert not labels[~used].any()
     assert np.array_equal(labels, segment(np.where(used, image, 0), mask=used))
+
+
+@pytest.mark.parametrize("times", [3, 4, 10])
+def test_a_noisy_field_in_squares_is_no_drawing(times):
+    noisy = imaged(TRUTH, [60] + [140] * 12, noise=18).astype(np.uint8)
+    assert segment(noisy.repeat(times, 0).repeat(times, 1)).max() == 12
+
+
+def test_a_drawing_of_many_colours_is_still_exact():
+    cells = discs((200, 200), np.random.default_rng(0).uniform(0, 200, (60, 2)), 999)
+    assert segment(np.random.default_rng(1).permutation(61)[cells]).max() == label(cells, connectivity=2).max()

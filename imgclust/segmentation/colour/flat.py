@@ -11,6 +11,7 @@ from imgclust.segmentation.colour.lattice import spread
 LINE = 8  # pixels in a sampled line; its middle two differ
 CLEAN_SHARE = 0.75  # of the changes of value, in an image without noise
 MOST_STEPS = 24  # more evenly spaced levels than this are a rounded ramp, not a step wedge
+SQUARE_ROWS, LARGEST_SQUARE = 64, 17
 FEW_LEVELS = 7  # so few may be faint noise, which takes a step for single pixels only
 
 
@@ -42,7 +43,7 @@ def _line_starts(differs: np.ndarray, size: int, stride: int) -> np.ndarray:
     return starts[:count]
 
 
-def is_drawing(lines: np.ndarray, pixels: np.ndarray) -> bool:
+def is_drawing(lines: np.ndarray, pixels: np.ndarray, squares: bool) -> bool:
     """Whether the image is flat colours with clean steps, from its lines and sampled pixels on the lattice."""
     if not lines.size:  # nothing changes, or there is no room for a line
         return len(np.unique(pixels, axis=0)) <= FEW_LEVELS
@@ -58,16 +59,22 @@ def is_drawing(lines: np.ndarray, pixels: np.ndarray) -> bool:
         return True
     steps = np.abs(lines[:, middle, channel] - lines[:, middle - 1, channel])
     if (step := np.median(steps[steps > 0])) >= 1.5 * np.median(np.diff(levels)):
-        return bool(levels.size <= 16 or (step > np.ptp(levels) / 16 and not _in_squares(lines)))
+        return bool(levels.size <= 16 or (step > np.ptp(levels) / 16 and not squares))
     # The usual step is the least there is.
     if levels.size < FEW_LEVELS:
         return bool(plateau.mean() > CLEAN_SHARE / 2)
     return bool(levels.size <= MOST_STEPS and plateau.mean() > CLEAN_SHARE)
 
 
-def _in_squares(lines: np.ndarray) -> bool:
-    """Whether most lines change again close by, as in a scan whose pixels were enlarged into squares."""
-    return bool(np.mean((lines[:, 1:] != lines[:, :-1]).any(2).sum(1) > 1) > CLEAN_SHARE)
+def in_squares(samples: np.ndarray, used: np.ndarray) -> bool:
+    """Whether a block looks enlarged into squares: it changes at few columns, and in most rows there."""
+    rows = spread(used[..., 0].size, SQUARE_ROWS)
+    values, used = samples.reshape(-1, *samples.shape[-2:])[rows], used.reshape(-1, used.shape[-1])[rows]
+    known = used[:, 1:] & used[:, :-1]
+    changes = (known & (values[:, 1:] != values[:, :-1]).any(2)).sum(0)
+    columns = changes > 0
+    often = columns.sum() * LARGEST_SQUARE >= known.any(0).sum() >= 1.5 * columns.sum()
+    return bool(often and 3 * changes.sum() > known[:, columns].sum())
 
 
 def blank_rows(layout: Layout) -> np.ndarray:
