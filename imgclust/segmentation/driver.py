@@ -11,7 +11,7 @@ import numpy as np
 from imgclust.scan import Scan
 from imgclust.segmentation.grouping.background import find_background
 from imgclust.segmentation.grouping.graph import Graph, contract
-from imgclust.segmentation.grouping.merge import BLOCK_LIMITS, Order, merge_order
+from imgclust.segmentation.grouping.merge import BLOCK_LIMITS, FURTHER_LIMITS, SURE, Order, merge_order
 from imgclust.segmentation.pieces import price_of, read_field, segment_block
 from imgclust.segmentation.plan import Plan, make_plan
 from imgclust.segmentation.seeds.mesh import Mesh, make_mesh
@@ -23,6 +23,7 @@ from imgclust.segmentation.tiled.seams import join_parts
 from imgclust.segmentation.tiled.windows import Progress, Windows
 
 COST_PER_DOUBLING = 1.5  # of detail
+LARGE = 2**24  # working pixels, above which the blocks merge further
 DETAIL_RANGE = (1 / 64, 64)
 FINER_LIMITS = (BLOCK_LIMITS[0], -math.inf)  # for the blocks, if they leave too few pieces for `n_regions`
 
@@ -51,7 +52,8 @@ def merge_pieces(
 ) -> tuple[PackedLabels, Pieces]:
     """The labels, and the pieces under them. `find` gives the pieces that the blocks leave below a limit of cost."""
     limit = -COST_PER_DOUBLING * math.log2(detail)
-    for block_limit in (min(limit, BLOCK_LIMITS[-1]), *FINER_LIMITS):
+    sure = FURTHER_LIMITS[-1] if math.prod(plan.grid.shape) > LARGE * math.prod(plan.grid.scale) else SURE
+    for block_limit in (min(limit, sure), *FINER_LIMITS):
         pieces = find(block_limit)
         if plan.drawn or pieces.starts[-1] >= (n_regions or 0):
             break

@@ -23,7 +23,7 @@ from scripts.training.cases import UNKNOWN
 from scripts.training.perceptron import fit_perceptron
 
 SIDE = 256
-LIMITS = (*merge.BLOCK_LIMITS, -2.5, -2, -2, -1.5, -1.5, -1, -1, -0.5, -0.5, 0, 0, 0, 0.5, 0.5, 1)
+LIMITS = (*merge.BLOCK_LIMITS, *merge.FURTHER_LIMITS, -1, -1, -0.5, -0.5, 0, 0, 0, 0.5, 0.5, 1)
 ROWS_A_ROUND = 150
 EVENNESS = 0.75
 BLUR, OVERLAP = 0.1, 2.0  # the stakes of a misplaced outline and of lost overlap; a false region's is 1

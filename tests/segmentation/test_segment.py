@@ -126,3 +126,10 @@ def test_flat_shapes_are_not_cut_up_to_reach_a_count():
 def test_a_disc_where_four_blocks_meet_is_one_object(centre):
     truth = discs((300, 300), [centre, (40, 40), (250, 70)], 10)
     assert_finds(segment(imaged(truth, [0, 20, 30, 300])), truth)
+
+
+def test_a_large_image_keeps_fewer_pieces_and_the_same_objects(coins, monkeypatch):
+    image = np.tile(coins, (2, 2))
+    expected = segment(image)
+    monkeypatch.setattr("imgclust.segmentation.driver.LARGE", 0)
+    assert np.median(overlaps(segment(image), expected)) > 0.99

@@ -11,7 +11,9 @@ from imgclust.segmentation.grouping.graph import PIXELS, Graph, contract
 from imgclust.unionfind import number_sets, union
 
 MUCH_LARGER = 3  # a region need not wait to be chosen by a neighbour this many times its size
-BLOCK_LIMITS = (-5.0, -4.0, -3.0, -3.0, -2.5, -2.5)  # the cost below which each round in a block merges
+SURE = -2.5  # the cost below which a block merges by itself
+BLOCK_LIMITS = (-5.0, -4.0, -3.0, -3.0, SURE, SURE)  # that of each of its rounds
+FURTHER_LIMITS = (SURE, -2.0, -2.0, -1.5, -1.5)  # and of more, for an image whose pieces would not all fit in memory
 LIMIT_STEP = 0.5  # by which the limit rises after that
 
 Price = Callable[[Graph], np.ndarray]  # the cost of each border
@@ -32,7 +34,7 @@ class Order(NamedTuple):
 def merge_block(graph: Graph, price: Price, limit: float) -> tuple[Graph, np.ndarray]:
     """Make the sure merges, and none at `limit` or above. Returns the graph, and what each region has become."""
     owner = np.arange(len(graph.regions), dtype=np.int32)
-    for each in BLOCK_LIMITS if limit > -math.inf else ():
+    for each in BLOCK_LIMITS + FURTHER_LIMITS * (limit > SURE) if limit > -math.inf else ():
         chosen = choose(graph, price(graph), min(each, limit))
         new, count = join(graph.ends[chosen], len(graph.regions))
         graph, owner = contract(graph, new, count), new[owner]
@@ -46,7 +48,7 @@ def merge_order(graph: Graph, price: Price, limit: float, fewest: int | None = N
     pairs, heights = [np.empty((0, 2), np.int32)], [made[:0]]
     costs, floor = price(graph), -math.inf
     while len(costs) and (floor < limit if fewest is None else len(members) > fewest):
-        level = max(LIMIT_STEP * math.floor(costs.min() / LIMIT_STEP) + LIMIT_STEP, BLOCK_LIMITS[-1])
+        level = max(LIMIT_STEP * math.floor(costs.min() / LIMIT_STEP) + LIMIT_STEP, SURE)
         while (chosen := choose(graph, costs, level)).size:
             ends = graph.ends[chosen]
             pairs.append(members[ends])

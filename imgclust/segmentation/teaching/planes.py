@@ -12,7 +12,7 @@ from imgclust.segmentation.tiled.blocks import Box, Index, cell_box, cells_in, w
 from imgclust.segmentation.tiled.windows import USED
 from imgclust.units import MM_PER_UNIT
 
-LONGEST_SIDE, LONGEST_FULL_SIDE = 1280, 4096  # of a block, in working pixels and in the scan's
+LONGEST_SIDE, LONGEST_FULL_SIDE = 640, 4096  # of a block, in working pixels and in the scan's
 MARGIN = 64  # working pixels of context round it
 SLAB_PIXELS, MOST_SLICES = 2**23, 32
 THIN = 2.5  # slices fewer than this many pixels apart show much the same
