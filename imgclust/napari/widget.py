@@ -9,7 +9,7 @@ import numpy as np
 from magicgui import widgets
 from napari.layers import Image, Labels
 from napari.qt.threading import create_worker
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 
 from imgclust.napari.layers import placed_like, scan_of
 from imgclust.napari.session import Answer, Request, Session
@@ -107,11 +107,15 @@ class SegmentWidget(widgets.Container):
         if choice.value is not None:
             other.value = None
         for emitter in self._watched:
-            emitter.disconnect(self._update)
+            emitter.disconnect(self._update_soon)
         self._watched = [] if self._strokes is None else [self._strokes.events.paint, self._strokes.events.set_data]
         for emitter in self._watched:
-            emitter.connect(self._update)
+            emitter.connect(self._update_soon)
         self._update()
+
+    def _update_soon(self) -> None:
+        """napari announces a stroke before it has written the pixels."""
+        QTimer.singleShot(0, self._update)
 
     def _update(self) -> None:
         """One request runs at a time. All that changes meanwhile is answered by one more."""
