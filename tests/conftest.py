@@ -1,5 +1,6 @@
 """Browsers for the tests of pages. A test that takes `page` runs in each of them."""
 
+import os
 import shutil
 
 import pytest
@@ -22,7 +23,11 @@ def browser(request, downloads):
         if request.param == "chromium":
             browser = playwright.chromium.launch(executable_path=path, downloads_path=downloads, args=FLAGS)
         else:  # this channel drives an unpatched Firefox, by WebDriver BiDi
-            browser = playwright.firefox.launch(executable_path=path, downloads_path=downloads, channel="moz-firefox")
+            # With no display, as otherwise it would depend on whether napari's tests, which start one, came first.
+            env = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
+            browser = playwright.firefox.launch(
+                executable_path=path, downloads_path=downloads, channel="moz-firefox", env=env
+            )
         yield browser
         browser.close()
 

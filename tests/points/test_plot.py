@@ -75,6 +75,7 @@ def test_nothing_is_cropped(page, show, dims, width):
     page.set_viewport_size({"width": width, "height": 640})
     show(clusters(12, dims))
     page.evaluate("async () => { for (let i = 0; i < 10; i++) await new Promise(requestAnimationFrame) }")  # it glides
+    page.locator(".modebar").evaluate("(bar) => bar.remove()")  # it lies over the edge whenever the pointer is there
     box = page.locator("#scene" if dims == 3 else "#points").bounding_box()
     assert box["width"] > 0.85 * width and box["y"] + box["height"] <= 640
     shot = np.asarray(Image.open(io.BytesIO(page.screenshot(clip=box))).convert("RGB"))
