@@ -17,7 +17,6 @@ MAX_SIDE = 1 << 24
 MAX_SLICES = 1 << 16
 MAX_CELL = 1 << 12
 MAX_BANDS, MAX_SLABS = 16, 256
-MAX_HEADER = 96  # bytes, with its check
 LONG_CHECK = 256  # a block of this many bytes has a 4-byte check; a shorter one has 2
 DTYPES = (np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.int16))
 ARRAY_TYPES = tuple(map(np.dtype, ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]))

@@ -41,7 +41,7 @@ def read_field(plan: Plan, box: Box, scan: Scan) -> Field:
     values, states = read_reduced(scan, plan.lattice, grid.scale)
     if states.any():  # the frame is the image's edge, however much is left out round it
         framed = np.zeros(states.shape, bool)
-        framed[_clipped(within(grid.reduced(plan.frame), grid.reduced(grid.window(box))))] = True
+        framed[within(grid.reduced(plan.frame), grid.reduced(grid.window(box)))] = True
         states[~framed] = OUTSIDE
     states = states.reshape([states.shape[axis] for axis in grid.axes])
     values = values.reshape(*states.shape, -1)
@@ -50,10 +50,6 @@ def read_field(plan: Plan, box: Box, scan: Scan) -> Field:
     blank = not (states[layout.core] == USED).any() or not np.ptp(inputs.reshape(len(inputs), -1), 1).any()
     rows = drawn_rows(values, layout) if plan.drawn else blank_rows(layout) if blank else network_rows(inputs, layout)
     return make_field(rows, inputs, states, layout)
-
-
-def _clipped(box: Box) -> Box:
-    return tuple(slice(span.start, max(span.stop, 0)) for span in box)
 
 
 def group_block(plan: Plan, box: Box, limit: float, scan: Scan, field: Field) -> Part:

@@ -8,7 +8,7 @@ import numpy as np
 from imgclust.scan import Scan
 from imgclust.segmentation.colour.lattice import Lattice
 from imgclust.segmentation.colour.scale import read_reduced
-from imgclust.segmentation.tiled.blocks import Box, Index, cell_box, cells_in, whole
+from imgclust.segmentation.tiled.blocks import Box, Index, cell_box, cells_in, grown, whole
 from imgclust.segmentation.tiled.windows import USED
 from imgclust.units import MM_PER_UNIT
 
@@ -47,11 +47,6 @@ class Planes(NamedTuple):
         values, states = read_reduced(scan, lattice, self.scale)
         values[states != USED] = np.nan
         return self.stacked(values)
-
-
-def grown(box: Box, reach: list[int], shape: tuple[int, ...]) -> Box:
-    spans = zip(box, reach, shape, strict=True)
-    return tuple(slice(max(span.start - by, 0), min(span.stop + by, size)) for span, by, size in spans)
 
 
 def plane_of(scan: Scan) -> tuple[int, int]:

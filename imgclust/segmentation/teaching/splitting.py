@@ -12,8 +12,7 @@ import numpy as np
 from imgclust.jit import kernel
 from imgclust.segmentation.grouping.merge import join
 from imgclust.segmentation.teaching.lessons import BACKGROUND
-from imgclust.segmentation.teaching.planes import grown
-from imgclust.segmentation.tiled.blocks import Box, cell_box, cells_in, extent, whole, within
+from imgclust.segmentation.tiled.blocks import Box, cell_box, cells_in, extent, grown, whole, within
 from imgclust.segmentation.tiled.packed import PackedLabels, pack, unpack
 from imgclust.threads import thread_map
 from imgclust.unionfind import number_sets, union

@@ -36,10 +36,7 @@ class Grid(NamedTuple):
         """A block with its margin, cut to the image."""
         margin = MARGIN[max(len(self.axes), 2)]
         reach = [max(math.ceil(margin / step), 2) * each for step, each in zip(self.spacing, self.scale, strict=True)]
-        return tuple(
-            slice(max(span.start - by, 0), min(span.stop + by, size))
-            for span, by, size in zip(box, reach, self.shape, strict=True)
-        )
+        return grown(box, reach, self.shape)
 
     def reduced(self, box: Box) -> Box:
         """The working pixels that a box touches."""
@@ -74,10 +71,16 @@ def cell_box(index: Index, cell: tuple[int, ...], shape: tuple[int, ...]) -> Box
     )
 
 
+def grown(box: Box, reach: list[int], shape: tuple[int, ...]) -> Box:
+    """The box with so many more pixels on each side, cut to an image of that shape."""
+    spans = zip(box, reach, shape, strict=True)
+    return tuple(slice(max(span.start - by, 0), min(span.stop + by, size)) for span, by, size in spans)
+
+
 def within(box: Box, outer: Box) -> Box:
-    """The part of a box that lies in `outer`, counted from `outer`'s corner."""
+    """The part of a box that lies in `outer`, counted from `outer`'s corner. It may be empty."""
     return tuple(
-        slice(max(span.start, edge.start) - edge.start, min(span.stop, edge.stop) - edge.start)
+        slice(max(span.start, edge.start) - edge.start, max(min(span.stop, edge.stop) - edge.start, 0))
         for span, edge in zip(box, outer, strict=True)
     )
 
