@@ -45,10 +45,12 @@ def read_field(plan: Plan, box: Box, scan: Scan) -> Field:
         states[~framed] = OUTSIDE
     states = states.reshape([states.shape[axis] for axis in grid.axes])
     values = values.reshape(*states.shape, -1)
-    inputs = plan.tones.inputs(values)
+    inputs, rows = plan.tones.inputs(values), drawn_rows(values, layout) if plan.drawn else None
+    del values
     mirror_unused(inputs, states)
-    blank = not (states[layout.core] == USED).any() or not np.ptp(inputs.reshape(len(inputs), -1), 1).any()
-    rows = drawn_rows(values, layout) if plan.drawn else blank_rows(layout) if blank else network_rows(inputs, layout)
+    if rows is None:
+        blank = not (states[layout.core] == USED).any() or not np.ptp(inputs.reshape(len(inputs), -1), 1).any()
+        rows = blank_rows(layout) if blank else network_rows(inputs, layout)
     return make_field(rows, inputs, states, layout)
 
 
@@ -56,12 +58,29 @@ def group_block(plan: Plan, box: Box, limit: float, scan: Scan, field: Field) ->
     atoms, count = find_atoms(field, plan.drawn, finest=limit == -np.inf)
     neighbours = add_neighbours(atoms, count, field)
     graph = describe(field, atoms, count + len(neighbours))
+    coarse = coarse_inputs(plan, box, field)
+    del field  # it is most of a block's memory
     graph, owner = merge_block(graph, price_of(plan), -np.inf if plan.drawn else limit)
-    return make_part(plan, box, scan, field, graph, np.append(owner, np.int32(NONE))[atoms], neighbours)
+    return make_part(plan, box, scan, coarse, graph, np.append(owner, np.int32(NONE))[atoms], neighbours)
+
+
+def coarse_inputs(plan: Plan, box: Box, field: Field) -> np.ndarray | None:
+    """The block's inputs at the working scale, if that is not the full size."""
+    if max(plan.grid.scale) == 1:
+        return None
+    return np.stack(
+        [layout_of(plan, box).crop(plane).reshape(extent(plan.grid.reduced(box))) for plane in field.inputs]
+    )
 
 
 def make_part(
-    plan: Plan, box: Box, scan: Scan, field: Field, graph: Graph, labels: np.ndarray, neighbours: np.ndarray
+    plan: Plan,
+    box: Box,
+    scan: Scan,
+    coarse: np.ndarray | None,
+    graph: Graph,
+    labels: np.ndarray,
+    neighbours: np.ndarray,
 ) -> Part:
     """From the region of `graph` that each of the field's pixels is in. Its last regions are the `neighbours`."""
     grid, layout = plan.grid, layout_of(plan, box)
@@ -71,9 +90,8 @@ def make_part(
     places[grid.axes] = np.array(np.unravel_index(neighbours, layout.shape)) - RIM
     places += [[span.start] for span in grid.reduced(box)]
     working = pack(pieces)
-    if max(grid.scale) == 1:
+    if coarse is None:
         return Part(working, working, graph, places)
-    coarse = np.stack([layout.crop(plane).reshape(pieces.shape) for plane in field.inputs])
     return Part(pack(_enlarged(pieces, coarse, plan, within(box, grid.window(box)), scan)), working, graph, places)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from imgclust.scan import Scan
-from imgclust.segmentation.colour.flat import LINE, in_squares, is_drawing, sample_lines
+from imgclust.segmentation.colour.flat import LINE, is_drawing, sample_lines, square_side
 from imgclust.segmentation.colour.inputs import Tones, fit_tones
 from imgclust.segmentation.colour.lattice import Lattice, fit_lattice, spread
 from imgclust.segmentation.colour.scale import gauge, pooled_guess, read_reduced
@@ -39,7 +39,7 @@ class _Sample(NamedTuple):
     lines: np.ndarray
     extremes: np.ndarray  # each channel's least and greatest value
     corners: np.ndarray  # the first and last place in use along each axis
-    squares: np.ndarray  # one truth value: whether it was enlarged into squares
+    squares: np.ndarray  # one number: the side of the squares that it was enlarged into, or 0
 
 
 def make_plan(windows: Windows, shape: tuple[int, ...], spacing: tuple[float, ...] | None) -> Plan:
@@ -53,7 +53,7 @@ def make_plan(windows: Windows, shape: tuple[int, ...], spacing: tuple[float, ..
     frame = tuple(map(slice, corners.min(0).tolist(), (corners.max(0) + 1).tolist()))
     lattice = fit_lattice(np.concatenate([pixels, *lines[:, [LINE // 2 - 1, LINE // 2]].swapaxes(0, 1)]), extremes)
     pixels = lattice.snap(pixels)
-    drawn = is_drawing(lattice.snap(lines), pixels, squares.mean() > 1 / 3)
+    drawn = is_drawing(lattice.snap(lines), pixels, 3 * np.count_nonzero(squares) > len(squares))
     if drawn:
         pixels = np.concatenate([pixels, lattice.snap(extremes)])
     elif (zoom := _choose_zoom(windows, grid, frame, lattice, samples)) > 1:
@@ -78,7 +78,7 @@ def _sample(grid: Grid, box: Box, scan: Scan) -> _Sample | None:
         sample_lines(samples, used, axes, math.ceil(SAMPLE_LINES * share)),
         np.array([(channel.min(), channel.max()) for channel in rows.T]).T,
         np.array([each[[0, -1]] + span.start for each, span in zip(places, box, strict=True)]).T,
-        np.array([in_squares(samples, used)]),
+        np.array([square_side(samples, used)]),
     )
 
 
@@ -100,7 +100,8 @@ def _choose_zoom(windows: Windows, grid: Grid, frame: Box, lattice: Lattice, sam
     if len(plane) < 2 or most < 2:
         return 1
     busiest = sorted(samples, key=lambda each: -lattice.snap(each.pixels).std(0, float).sum())[:GAUGED_BLOCKS]
-    zoom = 1
+    square = int(np.min([each.squares for each in busiest]))
+    zoom = min(square, most) if square > 2 else 1  # the gauge can take the edges of such squares for detail
     for _ in range(3):
         scale = tuple(
             by if axis in plane else 1 for axis, by in enumerate(make_grid(grid.shape, grid.spacing, zoom).scale)

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from imgclust.segmentation.colour.inputs import fit_tones
 from imgclust.segmentation.colour.lattice import spread
-from scripts.training.cases import TISSUE, Case
+from scripts.training.cases import MATERIALS, TISSUE, Case
 
 ROOMY = 45  # regions deeper than this many pixels are better seen reduced
 UNLIT = ("ct", "mr", "cxr", "us_", "head", "brain", "trunk", "organs", "radiograph", "patches")
@@ -32,7 +32,7 @@ def excess_size(truth: np.ndarray) -> float:
 
 def usual_zoom(case: Case, real: bool, random: np.random.Generator) -> float:
     """A magnification at which the network should do well. At exactly 1 the pixels keep their grid and their noise."""
-    if random.random() < (0.25 if real else 0.65):
+    if random.random() < (0.25 if real and case.kind not in MATERIALS else 0.65):
         return 1.0
     if random.random() < 0.1:
         return between(random, 1.5, 2.5)
@@ -112,9 +112,9 @@ def relight(case: Case, image: np.ndarray, random: np.random.Generator) -> np.nd
     return (image - image.min() + np.ptp(image) * random.uniform(0, 0.6)) * light
 
 
-def inputs(image: np.ndarray) -> np.ndarray:
-    """The network's inputs, as `segment` would make them."""
-    rows = image.reshape(-1, image.shape[-1])
-    image = (image - rows[0]) * (4096 / (np.ptp(rows[::7]) or 1))
-    sample = image.reshape(rows.shape)[spread(len(rows), 4096)]
-    return fit_tones(sample, np.ones(image.shape[-1])).inputs(image)
+def inputs(image: np.ndarray, source: np.ndarray | None = None) -> np.ndarray:
+    """The network's inputs, as `segment` would make them: of this image alone, or as a part of `source`."""
+    rows = (image if source is None else source).reshape(-1, image.shape[-1])
+    sample = rows[spread(len(rows), 4096)].astype(np.float32)
+    origin, gain = sample[0], 4096 / (np.ptp(rows[::7]) or 1)
+    return fit_tones((sample - origin) * gain, np.ones(image.shape[-1])).inputs((image - origin) * gain)

@@ -11,10 +11,9 @@ from onnxruntime import quantization
 from torch import Tensor, nn
 
 from imgclust.segmentation.colour.inputs import INPUTS
-from imgclust.segmentation.colour.network import MAPS
+from imgclust.segmentation.colour.network import MAPS, OUTPUTS
 from scripts.training import library, networks
 from scripts.training.fit_network import make_batch
-from scripts.training.networks import OUTPUTS
 
 SURE = 7.0  # log odds beyond this are alike, and would waste the 8 bits
 
@@ -23,8 +22,8 @@ class Shipped(networks.UNet):
     """Every output passes through a sigmoid, and so fits a byte. Channels come last, as onnxruntime keeps them."""
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
-        maps = self.maps(x)
-        outputs = self.head(maps[-1]).clamp(-SURE, SURE).sigmoid()
+        *maps, outputs = self.maps(x)
+        outputs = outputs.clamp(-SURE, SURE).sigmoid()
         return tuple(each.permute(0, 2, 3, 1) for each in (outputs, *maps[::-1][: len(MAPS)]))
 
 

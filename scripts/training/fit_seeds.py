@@ -44,7 +44,7 @@ def make_lesson(image, truth, random, spacing=None, tasks=None, target=None) -> 
 
 def add_faint_object(image: np.ndarray, truth: np.ndarray, random: np.random.Generator) -> int | None:
     """Put a blob that is easy to miss in the largest region, and return its number."""
-    flat = truth == np.argmax(np.bincount(truth.ravel() + 3)) - 3
+    flat = truth == np.argmax(np.bincount(truth.ravel() - truth.min())) + truth.min()
     depth = ndimage.distance_transform_edt(np.pad(flat, 1))[1:-1, 1:-1]
     if depth.max() < 10:
         return None

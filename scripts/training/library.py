@@ -15,7 +15,7 @@ REAL_SHARE = 0.63
 FULL_SET = 30  # a set of fewer images is drawn less often
 # The kinds that most users bring, and that few sets stand for, are drawn more often.
 EMPHASIS = {"ct_btcv": 2.5, "ct_totalseg": 2, "ct_diffdrr": 2, "mr_tissues": 6, "mrisim": 5, "docs": 4, "he_gbm40": 2}
-EMPHASIS |= {"he_tnbc": 2, "nuclei": 2, "em": 2, "sem_emps": 1.5, "cxr_montgomery": 1.5}
+EMPHASIS |= {"he_tnbc": 2, "nuclei": 2, "em": 2, "sem_emps": 1.5, "cxr_montgomery": 1.5, "retina_fives": 2}
 
 
 class Library:

@@ -7,11 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from imgclust.segmentation.colour.inputs import INPUTS
+from imgclust.segmentation.colour.network import OUTPUTS
 
 # For each of these steps the U-Net gives the log odds that both ends lie in one region.
 STEPS = ((0, 1), (1, 0), (1, 1), (1, -1), (0, 3), (3, 0), (0, 9), (9, 0))
-FRONT, COLOURS = len(STEPS), 4  # then those of "not background", and the learned colour
-OUTPUTS = FRONT + 1 + COLOURS
 WEIGHTS = Path(__file__).with_name("unet.pt")  # of the shipped U-Net, before its export
 
 
@@ -48,19 +47,21 @@ class UNet(nn.Module):
         self.down = nn.ModuleList([Layer(32, 32), Layer(48, 48), Residual(96), Residual(128), Residual(160)])
         self.narrow = nn.ModuleList(nn.Conv2d(*each, 1) for each in ((160, 128), (128, 96), (96, 48), (48, 32)))
         self.up = nn.ModuleList([Layer(128, 128), Layer(96, 96), Residual(48), Residual(32)])
-        self.head = nn.Conv2d(32, 4 * OUTPUTS, 1)
+        self.sharpen, self.head = nn.Conv2d(64, 80, 1), nn.Conv2d(80, 4 * OUTPUTS, 1)
 
     def maps(self, x: Tensor) -> list[Tensor]:
-        """The decoder's maps, from a sixteenth of the input's size to a half."""
+        """The decoder's maps, from a sixteenth of the input's size to a half, and last the outputs at that size."""
         skips, maps = [], []
-        for shrink, down in zip(self.shrink, self.down, strict=True):
-            skips.append(x := down(shrink(x).relu()).relu())
+        x = first = self.shrink[0](x).relu()
+        for depth, down in enumerate(self.down):
+            skips.append(x := down(self.shrink[depth](x).relu() if depth else x).relu())
         for narrow, up, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
             maps.append(x := up(skip + functional.interpolate(narrow(x), scale_factor=2.0)).relu())
-        return maps
+        # Only the first layer has seen single pixels, and it takes them to place a border on the right one.
+        return [*maps, self.head(self.sharpen(torch.cat([x, first], 1)).relu())]
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.pixel_shuffle(self.head(self.maps(x)[-1]), 2)
+        return functional.pixel_shuffle(self.maps(x)[-1], 2)
 
 
 class Gauge(nn.Module):

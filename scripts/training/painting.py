@@ -5,11 +5,11 @@ from scipy import ndimage
 
 from scripts.training import shapes
 from scripts.training.canvas import Canvas
-from scripts.training.cases import Case
+from scripts.training.cases import NUCLEUS, Case
 
 SHAPE = (256, 256)
 KINDS = ("print", "blank", "head", "plain", "mosaic", *("crowd", "masses", "head", "branches", "print", "blank") * 2)
-KINDS += ("crowd", "masses", "branches", "plain", "mosaic")
+KINDS += ("crowd", "masses", "branches", "plain", "mosaic", "packed", "packed")
 
 
 def microscope(c: Canvas, labels: np.ndarray, radius: float) -> np.ndarray:
@@ -89,7 +89,29 @@ def stained(c: Canvas, labels: np.ndarray, radius: float) -> tuple[np.ndarray, n
     nucleus = inner * c.even(1, 3) * (1 + c.scale(0.02, 0.15) * c.texture(radius / 10))
     tints = c.random.uniform(0.3, 1.5, (2, 3 if c.chance(0.7) else 1))
     image = c.blur(np.stack([cell, nucleus], -1) @ tints, c.scale(0.5, 0.7 + radius / 20))
-    return image + _noise(c, image.shape, c.scale(0.01, 0.15)), labels + count * inner
+    return image + _noise(c, image.shape, c.scale(0.01, 0.15)), labels + NUCLEUS * inner
+
+
+def packed(c: Canvas) -> tuple[np.ndarray, np.ndarray]:
+    """Touching discs or balls of nearly one brightness, which only their shapes tell apart; and their labels."""
+    radius, labels, nearest = (
+        c.scale(4, 11 if c.ndim == 3 else 24),
+        np.zeros(c.shape, int),
+        np.ones(c.shape, np.float32),
+    )
+    gap, centres, tries = c.even(1.5, 1.9) * radius, c.place()[None], c.scale(0.3, 8)
+    for _ in range(int(tries * (c.size / gap) ** c.ndim)):
+        heading, other = c.random.normal(size=c.ndim), centres[c.random.integers(len(centres))]
+        centre = other + heading * gap * c.even(1, 1.1) / np.linalg.norm(heading) if c.chance(0.9) else c.place()
+        if (abs(centre / c.extent - 0.5) < 0.5).all() and np.linalg.norm(centres - centre, axis=1).min() >= gap:
+            centres = np.vstack([centres, centre])
+    for number, centre in enumerate(centres, 1):
+        box, here = c.ellipse(c.points, centre, radius * c.scale(0.9, 1.15), c.scale(1, 1.25))
+        won = here < nearest[box]
+        labels[box][won], nearest[box][won] = number, here[won]
+    levels = np.exp(c.even(0, 0.3) * c.random.normal(size=len(centres) + 1))[labels] * (labels > 0)
+    values = levels * (1 - c.even(0, 0.4) * nearest**2) * np.exp(c.even(0, 0.2) * c.texture(radius / 5))
+    return (c.blur(values, c.even(0.5, 1.3)) + c.scale(0.03, 0.3) * c.field(0.3))[..., None], labels
 
 
 def head(c: Canvas, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -99,8 +121,16 @@ def head(c: Canvas, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     tones = c.random.uniform(0.05, 1.3, labels.max() + 4)
     weightings = [(c.even(0.1, 0.4), grey, 1), (1.3, grey + 0.1, grey - 0.12), c.random.permutation([0.3, 0.7, 1])]
     tones[:4] = 0, *weightings[c.random.choice(3, p=[0.7, 0.2, 0.1])]
+    shares = np.eye(len(tones), dtype=np.float32)[labels]
+    # The maps leave out the narrow sulci, which lie midway between two blades of white matter.
+    ridge = -ndimage.gaussian_laplace(c.depth(labels != 3), 0.7) * np.exp(0.4 * c.field(8))
+    sulci = (labels == 2) * (c.even(0, 2) * (ridge - 0.25)).clip(0, 1)
+    shares[..., 1] += sulci
+    shares[..., 2] -= sulci
+    shares = c.blur(shares, softness := c.even(0.45, 1))
+    labels = shares.argmax(-1)  # as people label it: by the tissue that a voxel has most of
     grain = c.texture(5) * c.scale(0.005, 0.04) * (labels > 0) * (1 + c.even(0, 2) * (labels > 3))
-    image = c.blur(tones[labels] + grain, c.even(0.4, 1.2)) * np.exp(c.even(0, 0.1) * c.field(60))
+    image = (shares @ tones + c.blur(grain, softness)) * np.exp(c.even(0, 0.1) * c.field(60))
     noise = _noise(c, (*c.shape, 2), c.scale(0.008, 0.07))
     image = np.hypot(image + noise[..., 0], noise[..., 1]) * ((labels > 0) | (not stripped or c.chance(0.3)))
     return image[..., None], labels
@@ -159,6 +189,8 @@ def make(seed: int, heads: list[np.ndarray]) -> Case:
             kind, (image, labels) = "stained", stained(c, labels, radius)
         else:
             image = microscope(c, labels, radius)
+    elif kind == "packed":
+        image, labels = packed(c)
     elif kind == "plain":  # only their shapes tell touching objects apart
         labels, radius = shapes.crowd(c, 0.12)
         image = camera(c, labels, radius)

@@ -11,8 +11,18 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from skimage.measure import label
 
-from imgclust.segmentation.colour.field import COLUMNS, CORNER, FRONT, REACHES, SAME, Layout, make_field
-from imgclust.segmentation.grouping import atoms, enlarge, graph, merge, rule
+from imgclust.segmentation.colour.field import (
+    BRIGHTER,
+    COLUMNS,
+    CORNER,
+    DARKER,
+    FRONT,
+    REACHES,
+    SAME,
+    Layout,
+    make_field,
+)
+from imgclust.segmentation.grouping import atoms, enlarge, graph, merge, rule, terms
 from imgclust.segmentation.tiled.blocks import whole
 from imgclust.segmentation.tiled.windows import LEFT_OUT, OUTSIDE, USED
 from tests.segmentation.scenes import same_partition
@@ -25,7 +35,9 @@ def random_field(shape, seed=0):
     layout = Layout(whole(shape), (1.0,) * len(shape))
     rows = (255 - random.exponential(8, (np.prod(layout.shape), COLUMNS)).clip(0, 255)).astype(np.uint8)
     rows[random.random(len(rows)) < 0.1, FRONT] = 20
-    rows[:, CORNER:] = 0
+    rows[:, [DARKER, BRIGHTER]] = random.exponential(45, (len(rows), 2)).clip(0, 255)
+    if len(shape) < 3:
+        rows[:, CORNER:] = 0
     states = (random.random(shape) < 0.1) * np.uint8(LEFT_OUT)
     return make_field(rows, random.normal(size=(4, *shape)).astype(np.float32), states, layout)
 
@@ -34,6 +46,12 @@ def faces(field):
     """Each axis, with a pixel and the next, where both are in use."""
     used = np.flatnonzero(field.states == USED)
     return [(axis, i, i + step) for axis, step in enumerate(field.strides) for i in used if i + step in used]
+
+
+def material_of(row):
+    if row[FRONT] < 128:
+        return "background"
+    return "main" if row[[DARKER, BRIGHTER]].max() < 128 else ("darker", "brighter")[row[[DARKER, BRIGHTER]].argmax()]
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -46,7 +64,7 @@ def test_atoms_are_the_sets_that_veri_links(shape):
                 ridge[pixel] += 510 - rows[i, SAME + REACHES * axis] - rows[i, SAME + REACHES * axis + 1]
     distance, around = {}, defaultdict(list)
     for axis, i, j in faces(field):
-        if (rows[i, FRONT] < 128) == (rows[j, FRONT] < 128):
+        if material_of(rows[i]) == material_of(rows[j]):
             apart = max(255 - rows[i, SAME + REACHES * axis], abs(rows[i, FRONT] - rows[j, FRONT]))
             near = (ridge[i] + ridge[j]) // (2 * len(shape))
             step = min(abs(field.inputs[0, i] - field.inputs[0, j]), np.float32(atoms.STEEPEST))
@@ -89,10 +107,12 @@ def test_a_graph_holds_the_sums_of_its_pixels(shape):
         assert sums[[graph.SQUARES, graph.FRAME]] == pytest.approx([(field.inputs[0, own] ** 2).sum(), frame], 1e-4)
     borders = defaultdict(float)
     for axis, i, j in faces(field):
-        step = np.abs(field.inputs[:, [2 * i - j, i, j, 2 * j - i]] @ [-1, -1, 1, 1]).sum()
+        step = np.abs(field.inputs[:, [2 * i - j, i, j, 2 * j - i]] @ [-1, -1, 1, 1])
+        step = np.rint(step * graph.STEP_UNIT).sum() / graph.STEP_UNIT
+        change = np.abs(field.rows[i, :SAME].astype(int) - field.rows[j, :SAME]).sum()
         if labels[i] != labels[j]:
             same = field.rows[i, SAME + REACHES * axis :][:REACHES]
-            borders[tuple(sorted(labels[[i, j]]))] += np.array([1, *same, step])
+            borders[tuple(sorted(labels[[i, j]]))] += np.array([1, *same, step, change])
     found = by_pair(described)
     assert found.keys() == borders.keys()
     assert all(found[pair] == pytest.approx(sums, 1e-4) for pair, sums in borders.items())
@@ -109,22 +129,55 @@ def test_merging_a_graph_gives_that_of_the_merged_pixels(shape):
     assert all(sums == pytest.approx(by_pair(expected)[pair], 1e-4) for pair, sums in by_pair(merged).items())
 
 
+def odds(chance):
+    return np.log2((chance + 2) / (257 - chance))
+
+
+def terms_of_side(described, region):
+    regions, ends, borders = described
+    pixels, means, own = regions[region, 0], regions[region] / regions[region, 0], (ends == region).any(1)
+    faces, near, middle, _, step, change = borders[own].sum(0)
+    weakest = (borders[own, graph.MIDDLE] / (borders[own, graph.FACES] + 1)).max()
+    logs = [means[graph.SQUARES] - means[graph.TONES] ** 2 + 1e-4, means[graph.TEXTURE] + 0.01]
+    return [
+        *(np.log2(pixels) / 2, np.log2(2 * pixels / faces), odds(means[graph.FRONT]), means[graph.FRONT] / 255),
+        *(means[graph.SHADES : graph.TONES].max() / 255, *np.log2(logs), near / faces / 255, odds(middle / faces)),
+        *(*np.log2([step / faces + 0.01, change / faces + 2, own.sum() + 1]), odds(weakest)),
+        np.log2(regions[ends[own].sum(1) - region, 0].max() + 1) / 2,
+    ]
+
+
 def test_the_rule_sees_logs_of_means_and_the_smaller_side_first():
     described = random_graph((13, 17))[2]
     regions, ends, borders = described
-    terms = rule.border_terms(regions, rule.side_terms(described, 2), ends, borders, 2)
-    means, sizes = regions / regions[:, :1], regions[ends, graph.PIXELS]
-    near = borders[:, graph.NEAR] / borders[:, graph.FACES]
-    outline = np.bincount(ends.ravel(), borders[:, graph.FACES].repeat(2))[ends[range(len(ends)), sizes.argmin(1)]]
-    expected = {
-        0: np.log2((near + 2) / (257 - near)),
-        5: np.log2(borders[:, graph.FACES] / outline),
-        6: np.log2((np.diff(means[ends, graph.COLOUR : graph.TONES], axis=1) ** 2).sum((1, 2)) + 4),
-        rule.BORDER_TERMS: np.log2(sizes.min(1)) / 2,
-        rule.BORDER_TERMS + rule.SIDE_TERMS: np.log2(sizes.max(1)) / 2,
-    }
-    for column, values in expected.items():
-        assert terms[:, column] == pytest.approx(values, abs=0.09)  # its logarithm is in straight pieces
+    found = terms.border_terms(regions, terms.side_terms(described, 2), ends, borders, 2)
+    for row, pair, sums in zip(found, ends, borders, strict=True):
+        pair = sorted(pair, key=lambda region: regions[region, graph.PIXELS])
+        faces, (near, middle, far, step, change) = sums[0], sums[1:] / sums[0]
+        outlines = np.array([borders[(ends == region).any(1)].sum(0) for region in pair])
+        rest = outlines - sums
+        gaps = np.subtract(*(regions[pair] / regions[pair, :1]))
+        _, front, colour, shades, light, rank, hue, _ = np.split(gaps**2, [1, 2, 6, 8, 9, 10, 12])
+        expected = [
+            *(odds(near), odds(middle), odds(far), middle / 255, *np.log2([step + 0.01, change + 2, faces])),
+            *np.log2(faces / outlines[:, 0] + [0, 0.004]),
+            min(np.log2(rest[:, 0].sum() + 4) - np.log2(regions[pair, 0].sum()) / 2, 5),
+            *odds((rest[:, graph.NEAR] + 128) / (rest[:, 0] + 1)),
+            *np.log2([colour.sum() + 4, *front + 25, shades.sum() + 25, *rank + 1e-4, hue.sum() + 1e-3, *light + 1e-4]),
+            *(gaps[graph.TONES].clip(-0.3, 0.3), 0),
+            *(term for region in pair for term in terms_of_side(described, region)),
+        ]
+        assert row == pytest.approx(expected, abs=0.09)  # its logarithm is in straight pieces
+
+
+@pytest.mark.parametrize(("voxels", "chance", "kept"), [(4000, 60, True), (4000, 200, False), (100, 60, False)])
+def test_a_clear_border_between_bodies_stands_whatever_the_fitted_rule_says(voxels, chance, kept):
+    regions, borders = np.zeros((2, graph.REGION_COLUMNS)), np.full((1, graph.BORDER_COLUMNS), 50 * chance, np.float32)
+    regions[:, graph.PIXELS], borders[0, graph.FACES] = (voxels, 10**5), 50
+    join_all = np.zeros((terms.TERMS + 1, 1), np.float32)
+    join_all[-1] = -5
+    (cost,) = rule.scan_costs((join_all,), 3, graph.Graph(regions, np.array([[0, 1]], np.int32), borders))
+    assert (cost > 0) == kept
 
 
 @pytest.mark.parametrize("seed", range(3))

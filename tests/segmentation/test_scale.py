@@ -6,6 +6,7 @@ from PIL import Image
 from skimage.measure import label
 
 from imgclust import segment
+from imgclust.segmentation.colour.flat import square_side
 from tests.segmentation.scenes import assert_finds, discs, imaged
 
 CENTRES = np.array([(y, x) for y in (20, 55, 90) for x in (22, 60, 100, 135)])
@@ -40,6 +41,14 @@ def test_a_mask_holds_at_full_size():
 def test_a_noisy_field_in_squares_is_no_drawing(times):
     noisy = imaged(TRUTH, [60] + [140] * 12, noise=18).astype(np.uint8)
     assert segment(noisy.repeat(times, 0).repeat(times, 1)).max() == 12
+
+
+def test_a_few_busy_columns_are_not_taken_for_squares():
+    random = np.random.default_rng(0)
+    image = np.zeros((90, 240, 1))
+    image[:, 100:140] = random.random((90, 40, 1))
+    squares = random.random((30, 80, 1)).repeat(3, 0).repeat(3, 1)
+    assert [square_side(each, np.ones((90, 240), bool)) for each in (image, squares)] == [1, 3]
 
 
 def test_a_drawing_of_many_colours_is_still_exact():

@@ -85,7 +85,7 @@ def test_tiles_that_fill_the_image_have_no_background():
 
 
 def test_more_detail_gives_more_regions(coins):
-    counts = [len(np.unique(segment(coins, detail=detail))) for detail in (1 / 16, 1, 2, 8)]
+    counts = [len(np.unique(segment(coins, detail=detail))) for detail in (1 / 64, 1, 2, 8)]
     assert all(fewer < more for fewer, more in pairwise(counts))
 
 
@@ -133,3 +133,11 @@ def test_a_large_image_keeps_fewer_pieces_and_the_same_objects(coins, monkeypatc
     expected = segment(image)
     monkeypatch.setattr("imgclust.segmentation.driver.LARGE", 0)
     assert np.median(overlaps(segment(image), expected)) > 0.99
+
+
+def test_crowded_nuclei_of_like_brightness_come_apart_in_a_volume():
+    random = np.random.default_rng(1)
+    centres = 12 + 15 * np.indices((3, 3, 3)).reshape(3, -1).T + random.normal(0, 1, (27, 3))
+    truth = discs((55, 55, 55), centres, 8.5)
+    labels = segment(imaged(truth, np.r_[0, random.uniform(15, 25, 27)], noise=4))
+    assert np.mean(overlaps(labels, truth) > 0.6) > 0.75

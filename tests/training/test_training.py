@@ -14,7 +14,8 @@ from tests.segmentation.scenes import discs, imaged
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
-from scripts.training import crops, export, fit_gauge, fit_network, fit_rule, library, networks  # noqa: E402
+from scripts.training import cases, crops, export, fit_gauge, fit_network, fit_rule, lessons, library, networks  # noqa: E402
+from scripts.training.soap import Soap  # noqa: E402
 
 TRUTH = discs((96, 128), [(30, 30), (60, 90)], 14)
 IMAGE = imaged(TRUTH, [40, 120, 180], noise=5).astype(np.uint8)
@@ -48,6 +49,35 @@ def test_training_is_seeded_and_moves_the_weights(arguments, tmp_path):
     assert not torch.equal(a, c)
 
 
+def test_soap_solves_a_skewed_problem_and_takes_no_leap_when_a_dead_channel_wakes():
+    torch.manual_seed(0)
+    wanted, weight = torch.randn(4, 6, 3, 3) / 4, torch.zeros(4, 6, 3, 3, requires_grad=True)
+    optimiser, mixing = Soap([weight], 0.02, decay=0), torch.eye(6) / 3 + 1
+    for step in range(500):
+        x = torch.einsum("ij,njyx->niyx", mixing, torch.randn(8, 6, 8, 8))
+        x[:, :3] *= step > 116
+        before, weight.grad = weight.detach().clone(), None
+        torch.conv2d(x, weight - wanted).square().mean().backward()
+        optimiser.param_groups[0]["lr"] = 0.02 * (1 - step / 500)
+        optimiser.step()
+        assert (weight - before).square().mean().sqrt() <= 0.0201
+    assert (weight - wanted).std() < wanted.std() / 10
+
+
+def test_shades_go_by_the_brightness_that_the_network_sees():
+    truth = np.array([[0, 1, 2, 3, 6]])
+    assert np.array_equal(cases.shades_of("head", truth, truth), [[np.nan, -1, 0, 1, np.nan]], equal_nan=True)
+    assert np.array_equal(cases.shades_of("head", truth, -truth), [[np.nan, 1, 0, -1, np.nan]], equal_nan=True)
+    assert np.isnan(cases.shades_of("nuclei", truth, truth)).all()
+
+
+def test_a_partly_outlined_ct_gains_its_air_body_and_lungs():
+    parts = discs((128, 128), [(64, 64)], 50) + discs((128, 128), [(64, 42), (64, 86)], 14)
+    image = imaged(parts, [10, 150, 25, 220], noise=2).astype(np.uint8)[..., None]
+    truth = cases.completed(cases.Case("ct_partly", image, np.where(parts == 3, 7, cases.OTHER))).truth
+    assert np.mean(truth == np.array([0, cases.TISSUE, cases.DARK_TISSUE, 7])[parts]) > 0.98
+
+
 def test_an_export_and_the_shipped_network_agree_with_the_weights(arguments, tmp_path):
     export.main(arguments(tmp_path / "unet.onnx", "--batches", 3))
     planes = crops.inputs(IMAGE[..., None].astype(np.float32))[None]
@@ -68,7 +98,7 @@ def test_the_gauge_is_fitted_and_exported(arguments, tmp_path):
 
 def test_a_fitted_rule_prices_real_borders_above_false_ones(arguments, tmp_path):
     fit_rule.main(arguments(tmp_path / "rule.npz", "--lessons", 48, "--passes", 2, "--steps", 1500))
-    graph, truth, ndim = fit_rule.make_lesson(IMAGE[..., None], TRUTH)
+    graph, truth, ndim = lessons.make_lesson(IMAGE[..., None], TRUTH)
     costs = rule.scan_costs(load_perceptron(tmp_path / "rule.npz"), ndim, graph)
     real = np.diff(truth.argmax(1)[graph.ends]).ravel() != 0
     assert costs[real].mean() > costs[~real].mean() + 1

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from imgclust.jit import inline
 from imgclust.segmentation.colour.inputs import INPUTS
 from imgclust.segmentation.tiled.blocks import Box, extent
 from imgclust.segmentation.tiled.windows import OUTSIDE, USED
@@ -13,14 +14,22 @@ from imgclust.segmentation.tiled.windows import OUTSIDE, USED
 FRONT = 0  # the chance that it is not background
 COLOUR, COLOURS = 1, 4
 COLOUR_UNIT = 50  # the distance between learned colours that is as likely a border as not
-SAME = 5  # + REACHES * axis + reach: the chance of one region on both sides of the face to the next pixel,
+DARKER, BRIGHTER = 5, 6  # the chances that it is of a material darker or brighter than the scan's main one
+SAME = 7  # + REACHES * axis + reach: the chance of one region on both sides of the face to the next pixel,
 REACHES = 3  # between pixels 1, 3 and 9 apart
-CORNER = 14  # and + 1: in a plane, whether it holds to the pixel below on the right, or left, by that corner alone
+# A plane has no third axis. Here and + 1, it has whether a pixel holds by its lower right, or left, corner alone.
+CORNER = SAME + 2 * REACHES
 COLUMNS = 16
 EVEN = 128
 
 FOREIGN = 3  # a further state: in use, but another block's
 RIM = 2  # pixels round the block, so that kernels need no bounds checks
+
+
+@inline
+def material(front: int, darker: int, brighter: int) -> int:
+    """The likeliest: 0 for the background, 1 for the main material, 2 for a darker one and 3 for a brighter."""
+    return (front >= EVEN) * (1 + ((darker >= EVEN) | (brighter >= EVEN)) * (1 + (brighter > darker)))
 
 
 class Field(NamedTuple):

@@ -66,21 +66,26 @@ def is_drawing(lines: np.ndarray, pixels: np.ndarray, squares: bool) -> bool:
     return bool(levels.size <= MOST_STEPS and plateau.mean() > CLEAN_SHARE)
 
 
-def in_squares(samples: np.ndarray, used: np.ndarray) -> bool:
-    """Whether a block looks enlarged into squares: it changes at few columns, and in most rows there."""
+def square_side(samples: np.ndarray, used: np.ndarray) -> int:
+    """If a block changes at few columns, and in most rows there, their least distance; else 0.
+
+    In a block that was enlarged into squares, that is their side.
+    """
     rows = spread(used[..., 0].size, SQUARE_ROWS)
     values, used = samples.reshape(-1, *samples.shape[-2:])[rows], used.reshape(-1, used.shape[-1])[rows]
     known = used[:, 1:] & used[:, :-1]
     changes = (known & (values[:, 1:] != values[:, :-1]).any(2)).sum(0)
     columns = changes > 0
     often = columns.sum() * LARGEST_SQUARE >= known.any(0).sum() >= 1.5 * columns.sum()
-    return bool(often and 3 * changes.sum() > known[:, columns].sum())
+    if not often or 3 * changes.sum() <= known[:, columns].sum():
+        return 0
+    return int(min(np.diff(np.flatnonzero(columns)), default=1))
 
 
 def blank_rows(layout: Layout) -> np.ndarray:
     """The rows of a block in which nothing changes: all one region, and no object."""
     rows = np.zeros((math.prod(layout.shape), COLUMNS), np.uint8)
-    rows[:, SAME:CORNER] = 255
+    rows[:, SAME : SAME + REACHES * len(layout.core)] = 255
     return rows
 
 

@@ -12,7 +12,8 @@ from imgclust.threads import thread_count
 STRIDE = 32  # the U-Net takes planes whose sides are multiples of this
 # Its outputs for a pixel, as bytes. First, the chance that the pixel this many steps away is in the same region:
 RIGHT, DOWN, DOWN_RIGHT, DOWN_LEFT, RIGHT_3, DOWN_3, RIGHT_9, DOWN_9 = range(8)
-FRONT, COLOUR, OUTPUTS = 8, 9, 13  # then the chance that it is not background, and its learned colour
+FRONT, COLOUR = 8, 9  # then the chance that it is not background, and its learned colour
+DARKER, BRIGHTER, OUTPUTS = 13, 14, 15  # and the chances that it is of a material darker or brighter than the main one
 MAPS = ("half", "quarter", "eighth")  # the decoder's features, named by their size
 
 onnxruntime.disable_telemetry_events()  # Windows builds would report to Microsoft

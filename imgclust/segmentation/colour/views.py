@@ -12,12 +12,12 @@ from imgclust.segmentation.colour.field import (
     COLOUR_UNIT,
     COLOURS,
     CORNER,
-    EVEN,
     FRONT,
     REACHES,
     RIM,
     SAME,
     Layout,
+    material,
 )
 from imgclust.segmentation.colour.flat import blank_rows
 from imgclust.segmentation.colour.inputs import BRIGHTNESS, INPUTS
@@ -28,6 +28,7 @@ MOST_STRETCH = 4  # slices that lie farther apart than this many pixels are not 
 FEWEST_SLICES = 12  # nor is a stack thinner than this many pixels
 BATCH_PIXELS = 2**17
 VIEW_SAY = 160  # out of 256, for each of the two views that cross a face. Over half, as often only one shows a border
+SLANT = (256, 160, 64, 64)  # by material: the least chance of one region that holds two pixels by a corner
 HOT = 1.0  # half the range of the bulk of the image
 
 
@@ -134,6 +135,8 @@ def _add_view(
         (outputs,) = network.run("unet", ["outputs"], planes.swapaxes(0, 1))
         for plane, at in zip(outputs, chosen - core[0].start, strict=True):
             _gather(plane, rows[RIM * sum(strides) + at * strides[0] :], *places, views)
+            if len(layout.core) == 2:
+                _find_corners(plane, rows[RIM * sum(strides) :], *places)
 
 
 def _line(size: int, core: slice, stretch: int) -> tuple[np.ndarray, int]:
@@ -167,7 +170,7 @@ def _gather(plane: np.ndarray, rows: np.ndarray, down: tuple[int, ...], across: 
     for i in range(height):
         for j in range(width):
             y, x, at = top + i * tall, left + j * wide, np.uint64(i * row_stride + j * stride)
-            for column in range(1 + COLOURS):
+            for column in range(SAME):
                 rows[at, FRONT + column] += _output(plane, y, x, network.FRONT + column) * share >> 8
             right = (
                 min(_output(plane, y, x, near_right), _output(plane, y, x + wide - 1, network.RIGHT)),
@@ -182,11 +185,26 @@ def _gather(plane: np.ndarray, rows: np.ndarray, down: tuple[int, ...], across: 
             for reach in range(REACHES):
                 rows[at, beside + reach] = max(rows[at, beside + reach] - ((255 - right[reach]) * say >> 8), 0)
                 rows[at, below + reach] = max(rows[at, below + reach] - ((255 - lower[reach]) * say >> 8), 0)
-            if rows[at, FRONT] >= EVEN > _output(plane, y + 1, x, network.FRONT):  # a thin line of an object
+
+
+@inline
+def _material(plane: np.ndarray, y: int, x: int) -> int:
+    darker, brighter = _output(plane, y, x, network.DARKER), _output(plane, y, x, network.BRIGHTER)
+    return material(_output(plane, y, x, network.FRONT), darker, brighter)
+
+
+@kernel
+def _find_corners(plane: np.ndarray, rows: np.ndarray, down: tuple[int, ...], across: tuple[int, ...]) -> None:
+    """Mark where a thin line of one material goes on at a slant."""
+    for i in range(down[1]):
+        for j in range(across[1]):
+            y, x, at = down[0] + i, across[0] + j, np.uint64(i * down[3] + j)
+            own = _material(plane, y, x)
+            if own and own != _material(plane, y + 1, x):
                 for side in range(2):
                     to = x + 1 - 2 * side
-                    slants = _output(plane, y + 1, to, network.FRONT) >= EVEN > _output(plane, y, to, network.FRONT)
-                    rows[at, CORNER + side] = slants and _output(plane, y, x, network.DOWN_RIGHT + side) >= EVEN
+                    slants = _material(plane, y + 1, to) == own != _material(plane, y, to)
+                    rows[at, CORNER + side] = slants and _output(plane, y, x, network.DOWN_RIGHT + side) >= SLANT[own]
 
 
 def _compare_slices(rows: np.ndarray, axis: int, stride: int) -> None:

@@ -7,7 +7,7 @@ VERI links two points if neither has a neighbour under half as far away. Neighbo
 import numpy as np
 
 from imgclust.jit import kernel
-from imgclust.segmentation.colour.field import CORNER, EVEN, FOREIGN, FRONT, REACHES, SAME, Field
+from imgclust.segmentation.colour.field import BRIGHTER, CORNER, DARKER, FOREIGN, FRONT, REACHES, SAME, Field, material
 from imgclust.segmentation.colour.inputs import BRIGHTNESS
 from imgclust.segmentation.tiled.windows import USED
 from imgclust.unionfind import number_sets, union
@@ -45,7 +45,9 @@ def _distances(field: Field) -> np.ndarray:
     """To the next pixel along each axis. Borders close by add to it, so that links lead away from them."""
     rows, strides = field.rows, field.strides
     size, light = len(rows) - strides[0], field.inputs[BRIGHTNESS]
-    ridge = np.zeros(len(rows), np.int16)
+    ridge, materials = np.zeros(len(rows), np.int16), np.empty(len(rows), np.uint8)
+    for i in range(np.uint64(len(rows))):
+        materials[i] = material(rows[i, FRONT], rows[i, DARKER], rows[i, BRIGHTER])
     for axis in range(len(strides)):
         stride, column = np.uint64(strides[axis]), SAME + REACHES * axis
         for i in range(np.uint64(size)):
@@ -61,7 +63,7 @@ def _distances(field: Field) -> np.ndarray:
             near = (ridge[i] + ridge[i + stride]) // (2 * len(strides))
             step = min(abs(light[i] - light[i + stride]), np.float32(STEEPEST))
             distance = PLACE + 8 * apart + near + int(np.float32(near * PULL) * step)
-            distances[axis, i] = min(distance, APART - 1) if (here < EVEN) == (ahead < EVEN) else APART
+            distances[axis, i] = min(distance, APART - 1) if materials[i] == materials[i + stride] else APART
     return distances
 
 

@@ -13,14 +13,17 @@ from imgclust.segmentation.tiled.windows import OUTSIDE, USED
 
 # A region's sums. Chances and learned colours are out of 255.
 PIXELS, FRONT, COLOUR = 0, 1, 2
-TONES = COLOUR + COLOURS  # of each of the network's inputs
+SHADES = COLOUR + COLOURS  # the chances of a darker material and of a brighter
+TONES = SHADES + 2  # of each of the network's inputs
 SQUARES = TONES + INPUTS  # of the brightness
 TEXTURE = SQUARES + 1  # of the step across every face, inside it or not
 FRAME = TEXTURE + 1  # its faces on the edge of the image
 REGION_COLUMNS = FRAME + 1
-# A border's sums: its faces, the chance of one region at each reach, and the step in the inputs across it.
-FACES, NEAR, MIDDLE, FAR, STEP = range(5)
-BORDER_COLUMNS = 5
+# A border's sums: its faces, the chance of one region at each reach, the step in the inputs across it, and the change
+# in what the network says of the pixels themselves.
+FACES, NEAR, MIDDLE, FAR, STEP, CHANGE = range(6)
+BORDER_COLUMNS = 6
+STEP_UNIT = 1024  # steps are kept as 16-bit whole numbers of these parts, which halves their memory
 
 
 class Graph(NamedTuple):
@@ -34,11 +37,12 @@ def describe(field: Field, labels: np.ndarray, count: int) -> Graph:
     steps = _steps(field.inputs, field.strides)
     regions = np.zeros((count, REGION_COLUMNS))
     _sum_regions(field, labels, steps, regions)
-    room, found = count * (len(field.strides) + 1) + 64, -1
-    while found < 0:
+    room = count * (2 * len(field.strides) - 1) + 64  # atoms seldom have more borders
+    while True:
         graph, slots = _blank(regions, room)
-        found, room = _sum_borders(field, labels, steps, graph, slots), 2 * room
-    return Graph(regions, graph.ends[:found], graph.borders[:found])
+        if (found := _sum_borders(field, labels, steps, graph, slots)) >= 0:
+            return Graph(regions, graph.ends[:found], graph.borders[:found])
+        room *= 2
 
 
 def contract(graph: Graph, owner: np.ndarray, count: int) -> Graph:
@@ -71,14 +75,15 @@ def _row_of(ends: np.ndarray, slots: np.ndarray, found: int, a: int, b: int) -> 
 @kernel(fastmath=True)
 def _steps(inputs: np.ndarray, strides: np.ndarray) -> np.ndarray:
     """How much the inputs change across each face, between the two pixels on each side of it."""
-    steps = np.zeros((len(strides), inputs.shape[1]), np.float32)
+    steps = np.zeros((len(strides), inputs.shape[1]), np.uint16)
     for axis in range(len(strides)):
         stride = strides[axis]
         step = steps[axis, stride:]
         for plane in inputs:
             here, ahead, beyond = plane[stride:], plane[2 * stride :], plane[3 * stride :]
             for i in range(len(beyond)):
-                step[i] += abs(beyond[i] + ahead[i] - here[i] - plane[i])
+                change = abs(beyond[i] + ahead[i] - here[i] - plane[i])
+                step[i] += np.uint16(change * np.float32(STEP_UNIT) + np.float32(0.5))
     return steps
 
 
@@ -89,12 +94,12 @@ def _sum_regions(field: Field, labels: np.ndarray, steps: np.ndarray, regions: n
         if states[i] == USED:
             region = np.uint64(labels[i])
             regions[region, PIXELS] += 1
-            for column in range(1 + COLOURS):
+            for column in range(SAME):
                 regions[region, FRONT + column] += rows[i, rows_of.FRONT + column]
             for plane in range(INPUTS):
                 regions[region, TONES + plane] += inputs[plane, i]
             regions[region, SQUARES] += inputs[0, i] * inputs[0, i]
-            regions[region, TEXTURE] += steps[0, i] + steps[len(steps) - 1, i]
+            regions[region, TEXTURE] += (np.int64(steps[0, i]) + steps[len(steps) - 1, i]) * (1 / STEP_UNIT)
         elif states[i] == OUTSIDE:
             for stride in field.strides:
                 for other in (np.int64(i) - stride, np.int64(i) + stride):
@@ -120,7 +125,11 @@ def _sum_borders(field: Field, labels: np.ndarray, steps: np.ndarray, graph: Gra
                 borders[row, FACES] += 1
                 for reach in range(REACHES):
                     borders[row, NEAR + reach] += rows[i, SAME + REACHES * axis + reach]
-                borders[row, STEP] += steps[axis, i]
+                borders[row, STEP] += steps[axis, i] * np.float32(1 / STEP_UNIT)
+                change = np.int64(0)
+                for column in range(SAME):
+                    change += abs(np.int64(rows[i, column]) - np.int64(rows[i + np.uint64(strides[axis]), column]))
+                borders[row, CHANGE] += change
         for side in range(2 * (len(strides) == 2)):  # atoms hold at their corners, except across a seam
             if rows[i, CORNER + side]:
                 other = labels[np.int64(i) + strides[0] + 1 - 2 * side]

@@ -13,7 +13,7 @@ from imgclust.unionfind import number_sets, union
 MUCH_LARGER = 3  # a region need not wait to be chosen by a neighbour this many times its size
 SURE = -2.5  # the cost below which a block merges by itself
 BLOCK_LIMITS = (-5.0, -4.0, -3.0, -3.0, SURE, SURE)  # that of each of its rounds
-FURTHER_LIMITS = (SURE, -2.0, -2.0, -1.5, -1.5)  # and of more, for an image whose pieces would not all fit in memory
+FURTHER_LIMITS = (SURE, -2.0, -2.0, -1.5, -1.5, -1.0, -1.0)  # and of more, for an image whose pieces would fill memory
 LIMIT_STEP = 0.5  # by which the limit rises after that
 
 Price = Callable[[Graph], np.ndarray]  # the cost of each border

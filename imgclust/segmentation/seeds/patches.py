@@ -15,7 +15,7 @@ from imgclust.segmentation.colour.field import COLOUR, COLOUR_UNIT, COLOURS, RIM
 from imgclust.segmentation.colour.inputs import BRIGHTNESS, HUE
 from imgclust.segmentation.grouping.atoms import NONE, add_neighbours
 from imgclust.segmentation.grouping.graph import describe
-from imgclust.segmentation.pieces import group_block, layout_of, make_part
+from imgclust.segmentation.pieces import coarse_inputs, group_block, layout_of, make_part
 from imgclust.segmentation.plan import Plan
 from imgclust.segmentation.tiled.blocks import Box, extent
 from imgclust.segmentation.tiled.packed import pack, unpack
@@ -58,7 +58,7 @@ def cut_patches(plan: Plan, box: Box, scan: Scan, field: Field, part: Part) -> B
     centres *= np.array(grid.spacing) / SIDE
     neighbours = add_neighbours(labels, count, field)
     graph = describe(field, labels, count + len(neighbours))
-    own = make_part(plan, box, scan, field, graph, labels, neighbours)
+    own = make_part(plan, box, scan, coarse_inputs(plan, box, field), graph, labels, neighbours)
     if max(grid.scale) > 1:
         patches, outer = (unpack(each.pieces, extent(box)) for each in (own, part))
         own = own._replace(pieces=pack(nest(patches, np.insert(pieces[origins], 0, 0), outer)))
