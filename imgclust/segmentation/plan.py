@@ -53,7 +53,7 @@ def make_plan(windows: Windows, shape: tuple[int, ...], spacing: tuple[float, ..
     frame = tuple(map(slice, corners.min(0).tolist(), (corners.max(0) + 1).tolist()))
     lattice = fit_lattice(np.concatenate([pixels, *lines[:, [LINE // 2 - 1, LINE // 2]].swapaxes(0, 1)]), extremes)
     pixels = lattice.snap(pixels)
-    drawn = is_drawing(lattice.snap(lines), pixels, 3 * np.count_nonzero(squares) > len(squares))
+    drawn = is_drawing(lattice.snap(lines), pixels, bool(np.mean(squares > 0) > 1 / 3))
     if drawn:
         pixels = np.concatenate([pixels, lattice.snap(extremes)])
     elif (zoom := _choose_zoom(windows, grid, frame, lattice, samples)) > 1:

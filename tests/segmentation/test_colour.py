@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
 from scipy.stats import rankdata
 
 from imgclust import Scan
@@ -101,6 +102,15 @@ def test_thin_strokes_are_held_at_their_corners():
         expected = slants & (at(0, 0)[..., network.DOWN_RIGHT + side] >= np.take(views.SLANT, own))
         assert expected.any()
         assert np.array_equal(rows[..., field.CORNER + side], expected)
+
+
+def test_planes_are_resampled_in_straight_lines():
+    random = np.random.default_rng(0)
+    planes, ys, xs = random.random((2, 4, 5, 6), np.float32), np.r_[0, 4, 1.25, 3.5], np.r_[5, 0.5, 2, 4.75]
+    expected = [
+        [ndimage.map_coordinates(each, np.meshgrid(ys, xs, indexing="ij"), order=1) for each in own] for own in planes
+    ]
+    assert views._resampled(planes, ys, xs) == pytest.approx(np.array(expected), abs=1e-6)
 
 
 def test_a_volume_gets_the_mean_of_its_three_views():

@@ -11,6 +11,7 @@ from imgclust.segmentation.colour.field import (
     COLOUR,
     COLOUR_UNIT,
     COLOURS,
+    COLUMNS,
     CORNER,
     FRONT,
     REACHES,
@@ -130,9 +131,8 @@ def _add_view(
                 planes + stack[:, np.maximum(chosen - 1, 0)] + stack[:, np.minimum(chosen + 1, stack.shape[1] - 1)]
             )
             planes /= 4
-        for axis, (line, _) in zip((3, 2), lines[::-1], strict=True):
-            planes = _resampled(planes, line, axis)
-        (outputs,) = network.run("unet", ["outputs"], planes.swapaxes(0, 1))
+        planes = _resampled(np.ascontiguousarray(planes.swapaxes(0, 1)), *(line.round(6) for line, _ in lines))
+        (outputs,) = network.run("unet", ["outputs"], planes)
         for plane, at in zip(outputs, chosen - core[0].start, strict=True):
             _gather(plane, rows[RIM * sum(strides) + at * strides[0] :], *places, views)
             if len(layout.core) == 2:
@@ -147,11 +147,24 @@ def _line(size: int, core: slice, stretch: int) -> tuple[np.ndarray, int]:
     return (size - 1) - np.abs(places % max(2 * size - 2, 1e-9) - (size - 1)), before
 
 
-def _resampled(planes: np.ndarray, places: np.ndarray, axis: int) -> np.ndarray:
-    low = planes.take(places.round(6).astype(int), axis)
-    if not (share := (places.round(6) % 1).astype(np.float32)).any():
-        return low
-    return low + (planes.take(np.ceil(places).astype(int), axis) - low) * share.reshape(-1, *[1] * (3 - axis))
+@kernel
+def _resampled(planes: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
+    """The planes, whose last two axes are rows and columns, at those places, by linear interpolation."""
+    out = np.empty((len(planes), INPUTS, len(ys), len(xs)), np.float32)
+    line = np.zeros(planes.shape[3] + 1, np.float32)
+    lefts, shares = np.empty(len(xs), np.uint32), np.empty(len(xs), np.float32)
+    for j in range(len(xs)):
+        lefts[j], shares[j] = int(xs[j]), xs[j] % 1
+    for at in range(len(planes)):
+        for plane in range(INPUTS):
+            for i in range(len(ys)):
+                upper, lower = planes[at, plane, int(ys[i])], planes[at, plane, math.ceil(ys[i])]
+                share, row = np.float32(ys[i] % 1), out[at, plane, i]
+                for x in range(len(upper)):
+                    line[x] = upper[x] + (lower[x] - upper[x]) * share
+                for j in range(len(row)):
+                    row[j] = line[lefts[j]] + (line[lefts[j] + np.uint32(1)] - line[lefts[j]]) * shares[j]
+    return out
 
 
 @inline
@@ -161,30 +174,47 @@ def _output(plane: np.ndarray, y: int, x: int, which: int) -> np.int64:
     return np.int64(plane[np.uint64(y >> 1), np.uint64(x >> 1), np.uint64(column)])
 
 
+@inline
+def _down(y: int, pitch: int) -> np.uint64:
+    """Where a row's outputs start in a flat plane."""
+    return np.uint64((y >> 1) * pitch + (y & 1) * 2 * network.OUTPUTS)
+
+
+@inline
+def _across(x: int, which: int) -> np.uint64:
+    return np.uint64((2 * x - (x & 1)) * network.OUTPUTS + which)
+
+
+@inline
+def _lower(rows: np.ndarray, at: np.uint64, column: int, chance: int, say: int) -> None:
+    place = at + np.uint64(column)
+    rows[place] = max(np.int64(rows[place]) - ((255 - np.int64(chance)) * say >> 8), 0)
+
+
 @kernel
 def _gather(plane: np.ndarray, rows: np.ndarray, down: tuple[int, ...], across: tuple[int, ...], views: int) -> None:
     """Add one plane's share to its rows. A longer reach is read from farther back, to be centred on the face."""
     (top, height, tall, row_stride, below), (left, width, wide, stride, beside) = down, across
     share, say = 256 // views, 256 if views == 1 else VIEW_SAY
     near_down, near_right = network.DOWN if tall < 3 else network.DOWN_3, network.RIGHT if wide < 3 else network.RIGHT_3
+    flat, out, pitch = plane.ravel(), rows.ravel(), plane.shape[1] * plane.shape[2]
     for i in range(height):
+        y = top + i * tall
+        here, last = _down(y, pitch), _down(y + tall - 1, pitch)
+        middle, far = _down(y + tall // 2 - 1, pitch), _down(y + tall // 2 - 4, pitch)
         for j in range(width):
-            y, x, at = top + i * tall, left + j * wide, np.uint64(i * row_stride + j * stride)
-            for column in range(SAME):
-                rows[at, FRONT + column] += _output(plane, y, x, network.FRONT + column) * share >> 8
-            right = (
-                min(_output(plane, y, x, near_right), _output(plane, y, x + wide - 1, network.RIGHT)),
-                _output(plane, y, x + wide // 2 - 1, network.RIGHT_3),
-                _output(plane, y, x + wide // 2 - 4, network.RIGHT_9),
-            )
-            lower = (
-                min(_output(plane, y, x, near_down), _output(plane, y + tall - 1, x, network.DOWN)),
-                _output(plane, y + tall // 2 - 1, x, network.DOWN_3),
-                _output(plane, y + tall // 2 - 4, x, network.DOWN_9),
-            )
-            for reach in range(REACHES):
-                rows[at, beside + reach] = max(rows[at, beside + reach] - ((255 - right[reach]) * say >> 8), 0)
-                rows[at, below + reach] = max(rows[at, below + reach] - ((255 - lower[reach]) * say >> 8), 0)
+            x, at = left + j * wide, np.uint64((i * row_stride + j * stride) * COLUMNS)
+            own = here + _across(x, network.FRONT)
+            for column in range(np.uint64(SAME)):
+                out[at + column] += np.int64(flat[own + column]) * share >> 8
+            right = min(flat[here + _across(x, near_right)], flat[here + _across(x + wide - 1, network.RIGHT)])
+            _lower(out, at, beside, right, say)
+            _lower(out, at, beside + 1, flat[here + _across(x + wide // 2 - 1, network.RIGHT_3)], say)
+            _lower(out, at, beside + 2, flat[here + _across(x + wide // 2 - 4, network.RIGHT_9)], say)
+            lower = min(flat[here + _across(x, near_down)], flat[last + _across(x, network.DOWN)])
+            _lower(out, at, below, lower, say)
+            _lower(out, at, below + 1, flat[middle + _across(x, network.DOWN_3)], say)
+            _lower(out, at, below + 2, flat[far + _across(x, network.DOWN_9)], say)
 
 
 @inline
