@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imgclust.scan import Scan
+from imgclust.segmentation.colour import network
 from imgclust.segmentation.grouping.background import find_background
 from imgclust.segmentation.grouping.graph import Graph, contract
 from imgclust.segmentation.grouping.merge import BLOCK_LIMITS, FURTHER_LIMITS, SURE, Order, merge_order
@@ -52,11 +53,13 @@ def merge_pieces(
 ) -> tuple[PackedLabels, Pieces]:
     """The labels, and the pieces under them. `find` gives the pieces that the blocks leave below a limit of cost."""
     limit = -COST_PER_DOUBLING * math.log2(detail)
-    sure = FURTHER_LIMITS[-1] if math.prod(plan.grid.shape) > LARGE * math.prod(plan.grid.scale) else SURE
-    for block_limit in (min(limit, sure), *FINER_LIMITS):
+    large = math.prod(plan.grid.shape) > LARGE * math.prod(plan.grid.scale)
+    for block_limit in (min(limit, FURTHER_LIMITS[-1] if large else SURE), *FINER_LIMITS):
         pieces = find(block_limit)
         if plan.drawn or pieces.starts[-1] >= (n_regions or 0):
             break
+    if large:
+        network.release()
     order = pieces.order or merge_order(pieces.graph, price_of(plan), limit, n_regions)
     owner, count = order.cut(pieces.starts[-1], limit, n_regions)
     return name_regions(plan, pieces, owner, count, pockets=n_regions is None), pieces

@@ -24,6 +24,11 @@ def run(name: str, outputs: list[str], planes: np.ndarray) -> list[np.ndarray]:
     return _session(name, thread_count(), os.getpid()).run(outputs, {"inputs": np.ascontiguousarray(planes)})
 
 
+def release() -> None:
+    """Give back the memory that the networks keep from one run to the next."""
+    _session.cache_clear()
+
+
 @cache
 def _session(name: str, threads: int, pid: int) -> onnxruntime.InferenceSession:
     # Keyed on the process, since a forked child inherits a session without its threads.
