@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from imgclust.segmentation.teaching.examples import Examples, areas_of, empty_field, gather, with_variations
 from imgclust.segmentation.teaching.features import BANDS, Describe, Features, Map, describe
@@ -65,7 +66,8 @@ def fit_rule(lessons: Lessons, describe: Describe = describe) -> Rule:
         (marked.rows - mean) * scale, marked.answers, marked.votes * (priors / priors.sum())[marked.answers]
     )
     caution = CAUTION * (1 - cover) * (classes == BACKGROUND)
-    weights = _fit(marked, (others - mean) * scale, caution, 1 - cover)
+    with threadpool_limits(1, "blas"):  # NumPy and SciPy each have a pool, and the two would fight over the cores
+        weights = _fit(marked, (others - mean) * scale, caution, 1 - cover)
     weights[:-1] *= scale[:, None]
     weights[-1] += caution - mean @ weights[:-1]
     weights = weights.astype(np.float32)
