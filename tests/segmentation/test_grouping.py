@@ -170,10 +170,14 @@ def test_the_rule_sees_logs_of_means_and_the_smaller_side_first():
         assert row == pytest.approx(expected, abs=0.09)  # its logarithm is in straight pieces
 
 
-@pytest.mark.parametrize(("voxels", "chance", "kept"), [(4000, 60, True), (4000, 200, False), (100, 60, False)])
-def test_a_clear_border_between_bodies_stands_whatever_the_fitted_rule_says(voxels, chance, kept):
+@pytest.mark.parametrize(
+    ("voxels", "chance", "shade", "kept"),
+    [(4000, 60, 0, True), (4000, 200, 0, False), (100, 60, 0, False), (4000, 60, 200, False)],
+)
+def test_a_clear_border_between_bodies_stands_whatever_the_fitted_rule_says(voxels, chance, shade, kept):
     regions, borders = np.zeros((2, graph.REGION_COLUMNS)), np.full((1, graph.BORDER_COLUMNS), 50 * chance, np.float32)
     regions[:, graph.PIXELS], borders[0, graph.FACES] = (voxels, 10**5), 50
+    regions[:, [graph.FRONT, graph.SHADES]] = regions[:, :1] * [255, shade]
     join_all = np.zeros((terms.TERMS + 1, 1), np.float32)
     join_all[-1] = -5
     (cost,) = rule.scan_costs((join_all,), 3, graph.Graph(regions, np.array([[0, 1]], np.int32), borders))

@@ -6,13 +6,14 @@ import numpy as np
 
 from imgclust.points.perceptron import Perceptron, load_perceptron, log_odds
 from imgclust.segmentation.colour.inputs import BRIGHTNESS, HUE
-from imgclust.segmentation.grouping.graph import FACES, MIDDLE, NEAR, PIXELS, SQUARES, STEP, TONES, Graph
+from imgclust.segmentation.grouping.graph import FACES, FRONT, MIDDLE, NEAR, PIXELS, SHADES, SQUARES, STEP, TONES, Graph
 from imgclust.segmentation.grouping.terms import SIDE_TERMS, border_terms, side_terms
 
 BATCH = 4096  # borders whose terms are held at once
 SPECK, SPECK_COST = 2, -30.0  # in a noisy image, so few pixels are no object
 BLACK, NO_STEP = -0.9, 0.25  # where a window has clipped a scan to black, the network guesses at what it cannot see
 BODY, CLEAR, CHANCE_PER_COST = 500, 110, 30  # so many voxels keep a border whose chance of one region is lower
+SHADED = 0.25  # with this share darker or brighter, a volume is of a few folded materials, as a brain is
 DRAWN_COST = 100.0  # lifts a drawing's borders above any limit that `detail` sets
 
 
@@ -32,13 +33,20 @@ def scan_costs(rule: Perceptron, ndim: int, graph: Graph) -> np.ndarray:
     blind = np.flatnonzero(graph.borders[:, STEP] < NO_STEP * graph.borders[:, FACES])
     costs[blind[black[graph.ends[blind]].all(1)]] += SPECK_COST
     if ndim == 3:
-        # The rule knows only made-up volumes. In a real one it would join all the organs of one grey.
-        large = np.flatnonzero((sizes >= BODY)[graph.ends].all(1))
-        smaller = graph.ends[large, sizes[graph.ends[large]].argmin(1)]
-        solid = large[sizes[smaller] >= sides[smaller, SIDE_TERMS + FACES]]  # with a voxel for each face
-        chances = graph.borders[solid, MIDDLE] / graph.borders[solid, FACES]
-        costs[solid] = np.maximum(costs[solid], (CLEAR - chances) / CHANCE_PER_COST)
+        _keep_bodies_apart(graph, sides[:, SIDE_TERMS + FACES], costs)
     return costs
+
+
+def _keep_bodies_apart(graph: Graph, outlines: np.ndarray, costs: np.ndarray) -> None:
+    """The rule knows only made-up volumes. In a real one it would join all the organs of one grey."""
+    regions, ends, borders = graph
+    sizes = regions[:, PIXELS]
+    if regions[:, SHADES : SHADES + 2].sum() > SHADED * regions[:, FRONT].sum():
+        return
+    large = np.flatnonzero((sizes >= BODY)[ends].all(1))
+    smaller = ends[large, sizes[ends[large]].argmin(1)]
+    solid = large[sizes[smaller] >= outlines[smaller]]  # with a voxel for each face
+    costs[solid] = np.maximum(costs[solid], (CLEAR - borders[solid, MIDDLE] / borders[solid, FACES]) / CHANCE_PER_COST)
 
 
 def drawn_costs(graph: Graph) -> np.ndarray:
