@@ -168,15 +168,8 @@ def _resampled(planes: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray
 
 
 @inline
-def _output(plane: np.ndarray, y: int, x: int, which: int) -> np.int64:
-    """The network keeps each square of four pixels together."""
-    column = ((y & 1) * 2 + (x & 1)) * network.OUTPUTS + which
-    return np.int64(plane[np.uint64(y >> 1), np.uint64(x >> 1), np.uint64(column)])
-
-
-@inline
 def _down(y: int, pitch: int) -> np.uint64:
-    """Where a row's outputs start in a flat plane."""
+    """Where a row's outputs start in a flat plane. The network keeps each square of four pixels together."""
     return np.uint64((y >> 1) * pitch + (y & 1) * 2 * network.OUTPUTS)
 
 
@@ -218,23 +211,26 @@ def _gather(plane: np.ndarray, rows: np.ndarray, down: tuple[int, ...], across: 
 
 
 @inline
-def _material(plane: np.ndarray, y: int, x: int) -> int:
-    darker, brighter = _output(plane, y, x, network.DARKER), _output(plane, y, x, network.BRIGHTER)
-    return material(_output(plane, y, x, network.FRONT), darker, brighter)
+def _material(flat: np.ndarray, row: np.uint64, x: int) -> int:
+    darker, brighter = flat[row + _across(x, network.DARKER)], flat[row + _across(x, network.BRIGHTER)]
+    return material(flat[row + _across(x, network.FRONT)], darker, brighter)
 
 
 @kernel
 def _find_corners(plane: np.ndarray, rows: np.ndarray, down: tuple[int, ...], across: tuple[int, ...]) -> None:
     """Mark where a thin line of one material goes on at a slant."""
-    for i in range(down[1]):
-        for j in range(across[1]):
-            y, x, at = down[0] + i, across[0] + j, np.uint64(i * down[3] + j)
-            own = _material(plane, y, x)
-            if own and own != _material(plane, y + 1, x):
+    (top, height, _, row_stride, _), (left, width, _, _, _) = down, across
+    flat, pitch = plane.ravel(), plane.shape[1] * plane.shape[2]
+    for i in range(height):
+        here, below = _down(top + i, pitch), _down(top + i + 1, pitch)
+        for j in range(width):
+            x, at = left + j, np.uint64(i * row_stride + j)
+            own = _material(flat, here, x)
+            if own and own != _material(flat, below, x):
                 for side in range(2):
-                    to = x + 1 - 2 * side
-                    slants = _material(plane, y + 1, to) == own != _material(plane, y, to)
-                    rows[at, CORNER + side] = slants and _output(plane, y, x, network.DOWN_RIGHT + side) >= SLANT[own]
+                    to, chance = x + 1 - 2 * side, flat[here + _across(x, network.DOWN_RIGHT + side)]
+                    slants = _material(flat, below, to) == own != _material(flat, here, to)
+                    rows[at, CORNER + side] = slants and chance >= SLANT[own]
 
 
 def _compare_slices(rows: np.ndarray, axis: int, stride: int) -> None:
