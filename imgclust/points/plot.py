@@ -154,7 +154,8 @@ def _solid_layout(scene: Scene) -> dict[str, Any]:
         view[f"{letter}axis"] = {"title": {"text": _text(name), "font": {"size": 11}}, "nticks": 6}
     # From this far, the camera takes in the box and the titles around it.
     reach = 1.3 * np.linalg.norm(sides) + 0.5
-    return {"scene": view, "margin": {"l": 0, "r": 0, "b": 0, "t": 0}, "meta": {"reach": reach}}
+    view["camera"] = {"eye": {"x": 0.64 * reach, "y": 0.64 * reach, "z": 0.42 * reach}}
+    return {"scene": view, "margin": {"l": 0, "r": 0, "b": 0, "t": 0}, "meta": {"sides": sides.tolist()}}
 
 
 def _notes(scene: Scene) -> list[dict[str, Any]]:

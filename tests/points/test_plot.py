@@ -74,7 +74,6 @@ def test_nothing_is_cropped(page, show, dims, width):
         pytest.skip("this browser has no WebGL here")
     page.set_viewport_size({"width": width, "height": 640})
     show(clusters(12, dims))
-    page.evaluate("async () => { for (let i = 0; i < 10; i++) await new Promise(requestAnimationFrame) }")  # it glides
     page.locator(".modebar").evaluate("(bar) => bar.remove()")  # it lies over the edge whenever the pointer is there
     box = page.locator("#scene" if dims == 3 else "#points").bounding_box()
     assert box["width"] > 0.85 * width and box["y"] + box["height"] <= 640
