@@ -162,13 +162,14 @@ def _size_chunks(scan: Scan) -> Iterator[bytes]:
         yield chunk(b"pHYs", struct.pack(">IIB", *map(round, per_metre[::-1]), _METRE))
 
 
-def _filter(samples: np.ndarray) -> bytes:
+def _filter(samples: np.ndarray) -> bytearray:
     """Each row as its filter's number and its bytes' differences from the row above."""
     rows = np.ascontiguousarray(samples, samples.dtype.newbyteorder(">")).reshape(len(samples), -1).view(np.uint8)
-    filtered = np.empty((len(rows), 1 + rows.shape[1]), np.uint8)
+    data = bytearray(len(rows) + rows.size)
+    filtered = np.frombuffer(data, np.uint8).reshape(len(rows), -1)
     filtered[:, 0], filtered[0, 1:] = _FILTER_UP, rows[0]
     np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    return filtered.tobytes()
+    return data
 
 
 def chunk(name: bytes, body: bytes) -> bytes:

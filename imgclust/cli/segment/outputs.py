@@ -18,6 +18,7 @@ from imgclust.cli.staging import Staging
 from imgclust.io import write_image
 from imgclust.io.labels import as_stored, label_dtype, label_suffix, write_labels
 from imgclust.io.table import write_table
+from imgclust.memory import give_back
 from imgclust.regions.geojson import write_features
 from imgclust.regions.labelmap import look_up
 from imgclust.regions.measure import Table
@@ -64,8 +65,13 @@ def write_outputs(found: Findings, job: Job, staging: Staging) -> None:
             writers.append(_map_writer(found, path, end.startswith(".classes."), staging))
         else:
             writers.append(partial(_WRITERS[end], found, staging.path(path)))
-    for error in filter(None, (map if is_lazy(found.scan) else thread_map)(_error_of, writers)):
-        raise error
+    if is_lazy(found.scan):
+        for write in writers:
+            give_back()
+            write()
+    else:
+        for error in filter(None, thread_map(_error_of, writers)):
+            raise error
 
 
 def _error_of(write: Callable[[], None]) -> Exception | None:

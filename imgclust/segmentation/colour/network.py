@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from imgclust.memory import give_back
 from imgclust.threads import thread_count
 
 STRIDE = 32  # the U-Net takes planes whose sides are multiples of this
@@ -27,6 +28,7 @@ def run(name: str, outputs: list[str], planes: np.ndarray) -> list[np.ndarray]:
 def release() -> None:
     """Give back the memory that the networks keep from one run to the next."""
     _session.cache_clear()
+    give_back()
 
 
 @cache
