@@ -46,7 +46,8 @@ def classify_sums(sums: RegionSums, scan: Scan, n_classes: int | None = None) ->
     unit = np.where(unit > 0, unit, np.inf)
     colours = np.ascontiguousarray(colours / unit)
     variances = (sums.scatter[:, :channels] / np.maximum(sums.valid[:, :channels], 1) / unit**2).sum(1)
-    weights = np.sqrt(sums.pixels.astype(float))  # neither specks nor one huge region should set the classes
+    # Neither specks nor one huge region should set the classes, so a region counts about as its outline does.
+    weights = sums.pixels ** (2 / 3 if sum(side > 1 for side in scan.spatial_shape) == 3 else 1 / 2)
 
     ladder = list(islice(_ladder(colours, weights), n_classes or MOST_CLASSES))
     centres, classes = ladder[-1]

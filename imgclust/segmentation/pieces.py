@@ -22,7 +22,8 @@ from imgclust.segmentation.tiled.windows import OUTSIDE, USED, read_window
 
 
 def price_of(plan: Plan) -> Price:
-    return drawn_costs if plan.drawn else partial(scan_costs, fitted_rule(), len(plan.grid.axes))
+    ndim = len(plan.grid.axes)
+    return drawn_costs if plan.drawn else partial(scan_costs, fitted_rule(ndim), ndim)
 
 
 def segment_block(plan: Plan, box: Box, limit: float, scan: Scan) -> Part:
@@ -45,7 +46,8 @@ def read_field(plan: Plan, box: Box, scan: Scan) -> Field:
         states[~framed] = OUTSIDE
     states = states.reshape([states.shape[axis] for axis in grid.axes])
     values = values.reshape(*states.shape, -1)
-    inputs, rows = plan.tones.inputs(values), drawn_rows(values, layout) if plan.drawn else None
+    inputs = plan.tones.inputs(values, plan.tones.planes)
+    rows = drawn_rows(values, layout) if plan.drawn else None
     del values
     mirror_unused(inputs, states)
     if rows is None:
@@ -102,6 +104,7 @@ def _enlarged(pieces: np.ndarray, coarse: np.ndarray, plan: Plan, core: Box, sca
         samples, states = read_window(scan, (strip, *core[1:]))
         values = plan.lattice.snap(samples)
         values[states != USED] = 0
-        labels[rows] = vote(pieces, coarse, plan.tones.inputs(values), plan.grid.scale, rows.start) * (states == USED)
+        fine = plan.tones.inputs(values, len(coarse))
+        labels[rows] = vote(pieces, coarse, fine, plan.grid.scale, rows.start) * (states == USED)
     drop_islands(labels, pieces, plan.grid.scale)
     return labels

@@ -32,6 +32,11 @@ class Canvas:
         noise = fft.irfftn(fft.rfftn(self.random.standard_normal(self.shape, np.float32)) * gain, self.shape)
         return noise / (noise.std() + 1e-20)
 
+    def noise(self, shape: tuple[int, ...], size: float) -> np.ndarray:
+        """Of that SD and of some grain. The shape may end in channels."""
+        noise = self.blur(self.random.standard_normal(shape, np.float32), self.scale(0.2, 1))
+        return noise * size / noise.std()
+
     def texture(self, largest: float) -> np.ndarray:
         """Grain, granules, fibres, lumps or clouds of unit variance, with features up to about `largest`."""
         size, style = self.scale(0.5, max(largest, 0.7)), self.random.integers(6)

@@ -15,7 +15,7 @@ UNKNOWN, OTHER, TISSUE, DARK_TISSUE = -1, -2, -3, -4
 UNLABELLED = 65535  # in a truth file
 FUNDUS, FAT, LUNG, NUCLEUS = 500, 501, 502, 1000  # labels that are added here. A nucleus has its cell's and this more
 # In these kinds a few materials fill the subject. The first is the one that the others are darker or brighter than.
-MATERIALS = dict.fromkeys(("mrisim", "mr_tissues", "head", "brain", "tem_axon_myelin"), (2, 1, 3))
+MATERIALS = dict.fromkeys(("mrisim", "mr_tissues", "mr_dressed", "head", "brain", "tem_axon_myelin"), (2, 1, 3))
 MATERIALS |= {"retina_fives": (FUNDUS, 1), "sem_axon_myelin": (1, 2), "sem_nasa_superalloy": (1, 2), "stained": (1, 2)}
 
 

@@ -1,6 +1,9 @@
-"""Fit the merge rule on its own decisions, in a few passes over altered scans, each twice as long as the last."""
+"""Fit a merge rule, for planes or for volumes, on its own decisions as it merges altered scans."""
 
+from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,22 +14,37 @@ from imgclust.segmentation.grouping.graph import FACES, MIDDLE, PIXELS, STEP, TE
 from imgclust.segmentation.grouping.terms import BORDER_TERMS, TERMS, border_terms, side_terms
 from imgclust.threads import thread_map
 from scripts.training import library
-from scripts.training.lessons import ROUGH, draw_lesson
+from scripts.training.lessons import ROUGH, Lesson, plane_lesson, volume_lesson
 from scripts.training.perceptron import fit_perceptron
 
 LIMITS = (*merge.BLOCK_LIMITS, *merge.FURTHER_LIMITS, -0.5, -0.5, 0, 0, 0, 0.5, 0.5, 1)
 ROWS_A_ROUND = 80
 EVENNESS = 0.75
-BLUR, OVERLAP = 0.1, 2.0  # the stakes of a misplaced outline and of lost overlap; a false region's is 1
+OVERLAP = 2.0  # the stake of lost overlap; a false region's is 1
 SCRAP, SCRAP_STAKE = 8, 0.15  # the width below which a region is a scrap
-BARE_STEP, BARE_CHANCE, BARE_STAKE = 1.4, 150, 0.3  # a border that neither the pixels nor the network show
+BARE_STEP, BARE_CHANCE = 1.4, 150  # a border that neither the pixels nor the network show
+# Wrongly joined organs lose all their overlap, and the network is surer of the lessons than of real volumes.
+BODY, CLEAR_CHANCE = 500, 140  # so a clear border between regions this large has its stake raised,
+CAUTION, FOLDED_CAUTION = 5, 2  # by this much
 FIRST_SEED = 24 * 10**5  # beyond those of the scans that the network was trained on
 HIDDEN, FITS = (32,), 3
 
 
-def watch(scans: library.Library, layers: Perceptron, seed: int) -> np.ndarray:
+class Stakes(NamedTuple):
+    """A volume has far more scraps for each true region than a plane has, so they count for less."""
+
+    power: float  # a region counts as this power of its size
+    blur: float  # the stake of a misplaced outline
+    bare: float  # and of a border that nothing shows
+    least: int  # no true region counts as smaller than this
+
+
+STAKES = {2: Stakes(0.5, 0.1, 0.3, 1), 3: Stakes(0.4, 0.03, 1.0, 300)}
+
+
+def watch(draw: Callable[[int], Lesson], layers: Perceptron, seed: int) -> np.ndarray:
     """Rows of terms, the answer and a weight, for the borders that the rule is close to crossing as it merges."""
-    graph, truth, ndim = draw_lesson(scans, seed)
+    graph, truth, ndim, folded = draw(seed)
     rows, random = [], np.random.default_rng([seed, 1])
     for turn, limit in enumerate(LIMITS, 1):
         costs, sizes = rule.scan_costs(layers, ndim, graph), graph.regions[:, PIXELS]
@@ -38,7 +56,7 @@ def watch(scans: library.Library, layers: Perceptron, seed: int) -> np.ndarray:
         kept = random.random(len(chance)) < chance
         ends, borders = graph.ends[weighed[kept]], graph.borders[weighed[kept]]
         terms = border_terms(graph.regions, side_terms(graph, ndim), ends, borders, ndim)
-        apart, stake = judge(truth, Graph(graph.regions, ends, borders), ndim)
+        apart, stake = judge(Lesson(Graph(graph.regions, ends, borders), truth, ndim, folded))
         rows.append(np.column_stack([terms, apart, stake / chance[kept]]).astype(np.float32)[stake > 0])
         new, count = merge.join(graph.ends[merge.choose(graph, costs, limit)], len(graph.regions))
         graph, cells = contract(graph, new, count), truth.tocoo()
@@ -48,25 +66,26 @@ def watch(scans: library.Library, layers: Perceptron, seed: int) -> np.ndarray:
     return table
 
 
-def judge(truth: csr_array, graph: Graph, ndim: int) -> tuple[np.ndarray, np.ndarray]:
+def judge(lesson: Lesson) -> tuple[np.ndarray, np.ndarray]:
     """Whether each border is real, and about what a mistake there would cost a score weighted by the root of size.
 
     A scrap that is left over counts as a false region, while one that joins the wrong side only blurs an outline.
     """
-    regions, ends, borders = graph
+    (regions, ends, borders), truth, ndim, folded = lesson
     counts = np.stack([truth[side].toarray() for side in ends.T])
     owners, smaller = counts.argmax(2), regions[ends, PIXELS].min(1)
-    apart, own = owners[0] != owners[1], smaller ** (1 / ndim)
-    stake = own * np.where(apart, BLUR, 1) + OVERLAP * (
-        own * (smaller / truth.sum(0)[owners].clip(1)).clip(0, 1) ** 0.5
-    ).max(0)
+    chance, step = (borders[:, column] / borders[:, FACES] for column in (MIDDLE, STEP))
+    apart, stakes = owners[0] != owners[1], STAKES[ndim]
+    own, overlap = smaller**stakes.power, np.sqrt(smaller / truth.sum(0)[owners].min(0).clip(stakes.least)).clip(0, 1)
+    if ndim == 3:
+        overlap[apart & (smaller >= BODY) & (chance < CLEAR_CHANCE)] *= FOLDED_CAUTION if folded else CAUTION
+    stake = own * (np.where(apart, stakes.blur, 1) + OVERLAP * overlap)
     # Where nothing is outlined a border may be real, but seldom round a scrap, and not if nothing shows it.
     last = owners.max(0)
     unmarked = np.where(apart, (owners.min(0) == 0) & (last < len(ROUGH)), last < ROUGH.index(0))
     grain = (regions[ends, TEXTURE] / regions[ends, PIXELS]).max(1) / 2
-    chance, step = (borders[:, column] / borders[:, FACES] for column in (MIDDLE, STEP))
     bare = (step < BARE_STEP * grain + 0.03) & (chance > BARE_CHANCE)
-    stake[unmarked] = (own * np.maximum(SCRAP_STAKE * (own < SCRAP), BARE_STAKE * bare))[unmarked]
+    stake[unmarked] = (own * np.maximum(SCRAP_STAKE * (smaller < SCRAP**ndim), stakes.bare * bare))[unmarked]
     return apart & ~unmarked, stake * counts.any(2).all(0)
 
 
@@ -77,16 +96,16 @@ def first_rule() -> Perceptron:
     return (layer,)
 
 
-def fit(scans: library.Library, lessons: int, passes: int, steps: int, seed: int) -> Perceptron:
+def fit(draw: Callable[[int], Lesson], lessons: int, passes: int, steps: int, seed: int) -> Perceptron:
+    """Each pass watches the last rule on new lessons, and about doubles the number seen."""
     layers, seen, first = first_rule(), [], FIRST_SEED * (seed + 1)
-    for halvings in reversed(range(passes)):
-        start = first + (lessons >> halvings + 1) * bool(seen)
-        seen.append(
-            np.concatenate(thread_map(partial(watch, scans, layers), range(start, first + (lessons >> halvings))))
-        )
-        table = np.concatenate(seen[len(seen) > 1 :])  # the first rule's decisions are like no later one's
+    totals = [lessons // 2**later for later in reversed(range(passes))]
+    for start, stop in pairwise([0, *totals]):
+        seen.append(np.concatenate(thread_map(partial(watch, draw, layers), range(first + start, first + stop))))
+        table = np.concatenate(seen[1:] or seen)  # the first rule's decisions are like no later one's
         one = partial(fit_perceptron, table[:, :-2], table[:, -2], table[:, -1], hidden=HIDDEN, jitter=0.04)
-        layers = mean_of([one(steps=steps >> halvings, seed=each) for each in range(1 if halvings else FITS)])
+        fits = FITS if stop == lessons else 1
+        layers = mean_of([one(steps=steps * stop // lessons, seed=each) for each in range(fits)])
     return layers
 
 
@@ -101,8 +120,10 @@ def main(argv: list[str] | None = None) -> None:
     parser = library.make_parser(__doc__)
     for name, value in {"lessons": 8000, "passes": 5, "steps": 60000}.items():
         parser.add_argument(f"--{name}", type=int, default=value)
+    parser.add_argument("--volumes", action="store_true")
     args = parser.parse_args(argv)
-    save_perceptron(args.output, fit(library.load(args), args.lessons, args.passes, args.steps, args.seed))
+    draw = partial(volume_lesson if args.volumes else plane_lesson, library.load(args))
+    save_perceptron(args.output, fit(draw, args.lessons, args.passes, args.steps, args.seed))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 from scipy.sparse import csr_array
 from skimage.measure import label
 
@@ -15,18 +14,19 @@ from imgclust.segmentation.grouping.graph import Graph, describe
 from imgclust.segmentation.pieces import layout_of, read_field
 from imgclust.segmentation.plan import Plan
 from imgclust.segmentation.tiled.blocks import Grid, whole
-from scripts.training import crops, library, painting, phantoms, shapes
+from scripts.training import crops, library, painting, shapes, volumes
 from scripts.training.canvas import Canvas
 from scripts.training.cases import DARK_TISSUE, OTHER, TISSUE, UNKNOWN
 
 ROUGH = (OTHER, TISSUE, DARK_TISSUE, 0)  # the truths that are not outlined regions
-SIDES, CUBE = (192, 256, 256, 384), 64
+SIDES = (192, 256, 256, 384)
 
 
 class Lesson(NamedTuple):
     graph: Graph  # of atoms
     truth: csr_array  # each atom's pixels in each true region; the first columns are those of ROUGH
     ndim: int
+    folded: bool = False  # like a brain, whose tissues each join up through narrow necks
 
 
 def make_lesson(image: np.ndarray, truth: np.ndarray, spacing: tuple[float, ...] | None = None) -> Lesson:
@@ -50,26 +50,37 @@ def make_lesson(image: np.ndarray, truth: np.ndarray, spacing: tuple[float, ...]
     return Lesson(describe(field, atoms, count), table, truth.ndim)
 
 
-def draw_lesson(scans: library.Library, seed: int) -> Lesson:
-    random, turn = np.random.default_rng(seed), seed % 24
+def plane_lesson(scans: library.Library, seed: int) -> Lesson:
+    random, turn = np.random.default_rng(seed), seed % 20
     if turn == 0:
-        case = phantoms.make(seed // 24, volume=True)
-        return make_lesson(case.image, case.truth, case.spacing)
-    if turn == 8:
-        return make_lesson(*painting.packed(Canvas(seed, (48,) * 3)))
-    if turn == 2:
         return make_lesson(*_plain(Canvas(seed, tuple(random.integers(90, 260, 2)))))
-    if turn in (4, 16):  # small, as the network errs on those, and is never shown one
-        shape = random.integers(20, 50, 3) if turn == 4 else random.integers(40, 140, 2)
-        return make_lesson(painting.blank(Canvas(seed, tuple(shape))), np.zeros(shape, int))
+    if turn == 10:
+        return _blank_lesson(Canvas(seed, tuple(random.integers(40, 140, 2))))
     # The network has seen these scans, so they are altered more than it is used to, to show how it errs on others.
     case, real = scans.draw(random)
     zoom = crops.usual_zoom(case, real, random) * crops.between(random, 0.75, 1.4) ** (random.random() < 0.5)
-    solid = turn in (12, 20) and real
-    image, truth = crops.cut(case, zoom, 3 * CUBE if solid else int(random.choice(SIDES)), random)
+    image, truth = crops.cut(case, zoom, int(random.choice(SIDES)), random)
     for _ in range(random.integers(1, 3) if real else 0):
         image = crops.retone(image, truth, random)
-    return make_lesson(*_drawn_out(image, truth, Canvas(seed, (CUBE,) * 3))) if solid else make_lesson(image, truth)
+    return make_lesson(image, truth)
+
+
+def volume_lesson(scans: library.Library, seed: int) -> Lesson:
+    random, turn = np.random.default_rng(seed), seed % 12
+    if turn == 0:
+        return make_lesson(*painting.packed(Canvas(seed, (48,) * 3)))
+    if turn == 1:
+        return _blank_lesson(Canvas(seed, tuple(random.integers(20, 50, 3))))
+    if turn in (2, 3):
+        case = volumes.generated(random)
+    else:
+        case = volumes.from_slice(scans, volumes.BRAINS if turn < 7 else volumes.BODIES if turn < 9 else ("",), random)
+    return make_lesson(case.image, case.truth, case.spacing)._replace(folded=case.kind.startswith(volumes.BRAINS))
+
+
+def _blank_lesson(c: Canvas) -> Lesson:
+    """A small empty field. The network errs on those, and is never shown one."""
+    return make_lesson(painting.blank(c), np.zeros(c.shape, int))
 
 
 def _plain(c: Canvas) -> tuple[np.ndarray, np.ndarray]:
@@ -79,15 +90,3 @@ def _plain(c: Canvas) -> tuple[np.ndarray, np.ndarray]:
         labels = np.where(c.oval(c.even(0.6, 1)) < 1, labels + 2, c.oval(c.even(0.8, 1.1)) < 1)
     levels = c.random.permutation(labels.max() + 1) / (labels.max() + 1)
     return (c.blur(levels[labels], c.even(0.4, 1.3)) + c.scale(0.002, 0.04) * c.field(0.2))[..., None], labels
-
-
-def _drawn_out(image: np.ndarray, truth: np.ndarray, c: Canvas) -> tuple[np.ndarray, np.ndarray]:
-    """A volume from a real slice, drawn out along a bent diagonal so that the planes on all three axes look like it.
-
-    The network is far surer of generated volumes than of real ones, and the rule would take faint borders for false.
-    """
-    across = np.array([[1, -1, 0], [1, 1, -2]]) / np.sqrt([[2], [6]]) * c.even(1.2, 1.8)
-    places = np.moveaxis((c.warped(14, c.even(1, 4)) - CUBE / 2) @ across.T + len(truth) / 2, -1, 0)
-    planes = [ndimage.map_coordinates(each, places, order=1, mode="mirror") for each in np.moveaxis(image, -1, 0)]
-    noise = c.field(0.3)[..., None] * c.scale(0.01, 0.15) * image.std()
-    return np.stack(planes, -1) + noise, ndimage.map_coordinates(truth, places, order=0, mode="mirror")

@@ -6,6 +6,7 @@ from scipy import ndimage
 from scripts.training import shapes
 from scripts.training.canvas import Canvas
 from scripts.training.cases import NUCLEUS, Case
+from scripts.training.heads import dressed, head
 
 SHAPE = (256, 256)
 KINDS = ("print", "blank", "head", "plain", "mosaic", *("crowd", "masses", "head", "branches", "print", "blank") * 2)
@@ -50,7 +51,7 @@ def microscope(c: Canvas, labels: np.ndarray, radius: float) -> np.ndarray:
         layers += [own * c.even(0, 0.2), inside * c.even(0, 0.5)]
         image = sum(each[..., None] * c.random.normal(tint, 0.4) for each in layers) / max(np.abs(tint).mean(), 0.5)
     image = c.blur(image, c.scale(0.4, 0.8 + min(radius, 20) / 12)) * np.exp(c.even(0, 0.25) * c.field(60))[..., None]
-    return image + c.scale(0.01, 0.35) * c.field(70)[..., None] + _noise(c, image.shape, c.scale(0.01, 0.25))
+    return image + c.scale(0.01, 0.35) * c.field(70)[..., None] + c.noise(image.shape, c.scale(0.01, 0.25))
 
 
 def camera(c: Canvas, labels: np.ndarray, radius: float) -> np.ndarray:
@@ -73,7 +74,7 @@ def camera(c: Canvas, labels: np.ndarray, radius: float) -> np.ndarray:
     image = image + shade[..., None]
     if radius > 20 and c.chance(0.2):  # speckle, as in ultrasound
         image = image + c.even(0.2, 0.6) * (np.hypot(c.field(size := c.scale(0.6, 1.6)), c.field(size)))[..., None]
-    return c.blur(image, c.even(0.3, 0.8)) + _noise(c, image.shape, c.scale(0.005, 0.12))
+    return c.blur(image, c.even(0.3, 0.8)) + c.noise(image.shape, c.scale(0.005, 0.12))
 
 
 def stained(c: Canvas, labels: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
@@ -89,7 +90,7 @@ def stained(c: Canvas, labels: np.ndarray, radius: float) -> tuple[np.ndarray, n
     nucleus = inner * c.even(1, 3) * (1 + c.scale(0.02, 0.15) * c.texture(radius / 10))
     tints = c.random.uniform(0.3, 1.5, (2, 3 if c.chance(0.7) else 1))
     image = c.blur(np.stack([cell, nucleus], -1) @ tints, c.scale(0.5, 0.7 + radius / 20))
-    return image + _noise(c, image.shape, c.scale(0.01, 0.15)), labels + NUCLEUS * inner
+    return image + c.noise(image.shape, c.scale(0.01, 0.15)), labels + NUCLEUS * inner
 
 
 def packed(c: Canvas) -> tuple[np.ndarray, np.ndarray]:
@@ -114,28 +115,6 @@ def packed(c: Canvas) -> tuple[np.ndarray, np.ndarray]:
     return (c.blur(values, c.even(0.5, 1.3)) + c.scale(0.03, 0.3) * c.field(0.3))[..., None], labels
 
 
-def head(c: Canvas, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """MRI of a head map, in which 1 is fluid, 2 grey matter and 3 white; and its labels, perhaps without the skull."""
-    stripped, grey = c.chance(0.5), c.even(0.55, 0.82)
-    labels = c.bent(labels * (labels <= 3) if stripped else labels, c.scale(2, 5), c.even(0, 1.2))
-    tones = c.random.uniform(0.05, 1.3, labels.max() + 4)
-    weightings = [(c.even(0.1, 0.4), grey, 1), (1.3, grey + 0.1, grey - 0.12), c.random.permutation([0.3, 0.7, 1])]
-    tones[:4] = 0, *weightings[c.random.choice(3, p=[0.7, 0.2, 0.1])]
-    shares = np.eye(len(tones), dtype=np.float32)[labels]
-    # The maps leave out the narrow sulci, which lie midway between two blades of white matter.
-    ridge = -ndimage.gaussian_laplace(c.depth(labels != 3), 0.7) * np.exp(0.4 * c.field(8))
-    sulci = (labels == 2) * (c.even(0, 2) * (ridge - 0.25)).clip(0, 1)
-    shares[..., 1] += sulci
-    shares[..., 2] -= sulci
-    shares = c.blur(shares, softness := c.even(0.45, 1))
-    labels = shares.argmax(-1)  # as people label it: by the tissue that a voxel has most of
-    grain = c.texture(5) * c.scale(0.005, 0.04) * (labels > 0) * (1 + c.even(0, 2) * (labels > 3))
-    image = (shares @ tones + c.blur(grain, softness)) * np.exp(c.even(0, 0.1) * c.field(60))
-    noise = _noise(c, (*c.shape, 2), c.scale(0.008, 0.07))
-    image = np.hypot(image + noise[..., 0], noise[..., 1]) * ((labels > 0) | (not stripped or c.chance(0.3)))
-    return image[..., None], labels
-
-
 def printed(c: Canvas, ink: np.ndarray) -> np.ndarray:
     """A clean page under uneven light. Without these, print is learned as a caption, which no set outlines."""
     light = (
@@ -144,7 +123,7 @@ def printed(c: Canvas, ink: np.ndarray) -> np.ndarray:
         + c.even(0, 0.08) * c.field(40)
     )
     image = c.blur(light * (1 - c.even(0.3, 0.95) * ink), c.scale(0.1, 0.9))[..., None]
-    return image + _noise(c, image.shape, c.scale(0.002, 0.04))
+    return image + c.noise(image.shape, c.scale(0.002, 0.04))
 
 
 def blank(c: Canvas) -> np.ndarray:
@@ -165,11 +144,6 @@ def blank(c: Canvas) -> np.ndarray:
     return np.rint(image / np.ptp(image) * c.scale(3, 300)) if c.chance(0.4) else image
 
 
-def _noise(c: Canvas, shape: tuple[int, ...], size: float) -> np.ndarray:
-    noise = c.blur(c.random.standard_normal(shape, np.float32), c.scale(0.2, 1))
-    return noise * size / noise.std()
-
-
 def make(seed: int, heads: list[np.ndarray]) -> Case:
     """A painted scan of the kind that the seed picks. `heads` are maps for `head`."""
     c = Canvas(seed, SHAPE)
@@ -177,6 +151,8 @@ def make(seed: int, heads: list[np.ndarray]) -> Case:
     if kind == "head" and heads:
         labels = heads[c.random.integers(len(heads))]
         image, labels = head(Canvas(seed, labels.shape), labels)
+        if labels.max() <= 3 and c.chance(0.4):
+            image, labels = dressed(seed, image, labels)
     elif kind in ("blank", "head"):
         c = Canvas(seed, tuple(c.random.choice([64, 96, 160, 256], 2)))
         kind, image, labels = "blank", blank(c), np.zeros(c.shape)

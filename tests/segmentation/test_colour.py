@@ -118,7 +118,7 @@ def test_a_volume_gets_the_mean_of_its_three_views():
     front = 0
     for axis in range(3):
         stack = np.pad(np.moveaxis(inputs, 1 + axis, 0), [(1, 1), (0, 0), (0, 0), (0, 0)], "edge")
-        planes = (stack[1:-1] + (stack[1:-1] + stack[:-2] + stack[2:])) / 4
+        planes = np.median([stack[:-2], stack[1:-1], stack[2:]], 0)
         front += np.stack([outputs_for(each)(0, 0)[..., network.FRONT] for each in planes], axis) / 3
     assert rows_for(inputs)[..., field.FRONT] == pytest.approx(front, abs=4)
 

@@ -119,10 +119,11 @@ def test_a_graph_holds_the_sums_of_its_pixels(shape):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_merging_a_graph_gives_that_of_the_merged_pixels(shape):
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_merging_a_graph_gives_that_of_the_merged_pixels(shape, overwrite):
     field, labels, described = random_graph(shape)
     owner = np.arange(len(described.regions), dtype=np.int32) % 5
-    merged = graph.contract(described, owner, 5)
+    merged = graph.contract(described, owner, 5, overwrite)
     expected = graph.describe(field, np.append(owner, np.int32(atoms.NONE))[labels], 5)
     assert merged.regions == pytest.approx(expected.regions)
     assert by_pair(merged).keys() == by_pair(expected).keys()
@@ -138,12 +139,14 @@ def terms_of_side(described, region):
     pixels, means, own = regions[region, 0], regions[region] / regions[region, 0], (ends == region).any(1)
     faces, near, middle, _, step, change = borders[own].sum(0)
     weakest = (borders[own, graph.MIDDLE] / (borders[own, graph.FACES] + 1)).max()
+    beyond = regions[ends[own].sum(1) - region]
+    shades = beyond[:, graph.SHADES : graph.TONES].max(1) / beyond[:, 0] / 255
     logs = [means[graph.SQUARES] - means[graph.TONES] ** 2 + 1e-4, means[graph.TEXTURE] + 0.01]
     return [
         *(np.log2(pixels) / 2, np.log2(2 * pixels / faces), odds(means[graph.FRONT]), means[graph.FRONT] / 255),
         *(means[graph.SHADES : graph.TONES].max() / 255, *np.log2(logs), near / faces / 255, odds(middle / faces)),
         *(*np.log2([step / faces + 0.01, change / faces + 2, own.sum() + 1]), odds(weakest)),
-        np.log2(regions[ends[own].sum(1) - region, 0].max() + 1) / 2,
+        *(np.log2(beyond[:, 0].max() + 1) / 2, np.average(shades, weights=borders[own, graph.FACES])),
     ]
 
 
@@ -164,24 +167,10 @@ def test_the_rule_sees_logs_of_means_and_the_smaller_side_first():
             min(np.log2(rest[:, 0].sum() + 4) - np.log2(regions[pair, 0].sum()) / 2, 5),
             *odds((rest[:, graph.NEAR] + 128) / (rest[:, 0] + 1)),
             *np.log2([colour.sum() + 4, *front + 25, shades.sum() + 25, *rank + 1e-4, hue.sum() + 1e-3, *light + 1e-4]),
-            *(gaps[graph.TONES].clip(-0.3, 0.3), 0),
+            gaps[graph.TONES].clip(-0.3, 0.3),
             *(term for region in pair for term in terms_of_side(described, region)),
         ]
         assert row == pytest.approx(expected, abs=0.09)  # its logarithm is in straight pieces
-
-
-@pytest.mark.parametrize(
-    ("voxels", "chance", "shade", "kept"),
-    [(4000, 60, 0, True), (4000, 200, 0, False), (100, 60, 0, False), (4000, 60, 200, False)],
-)
-def test_a_clear_border_between_bodies_stands_whatever_the_fitted_rule_says(voxels, chance, shade, kept):
-    regions, borders = np.zeros((2, graph.REGION_COLUMNS)), np.full((1, graph.BORDER_COLUMNS), 50 * chance, np.float32)
-    regions[:, graph.PIXELS], borders[0, graph.FACES] = (voxels, 10**5), 50
-    regions[:, [graph.FRONT, graph.SHADES]] = regions[:, :1] * [255, shade]
-    join_all = np.zeros((terms.TERMS + 1, 1), np.float32)
-    join_all[-1] = -5
-    (cost,) = rule.scan_costs((join_all,), 3, graph.Graph(regions, np.array([[0, 1]], np.int32), borders))
-    assert (cost > 0) == kept
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -202,7 +191,7 @@ def test_a_round_crosses_the_borders_that_regions_agree_on(seed):
 
 def test_going_further_never_changes_the_start_of_the_order():
     described = random_graph((30, 30), 200)[2]
-    price, count = partial(rule.scan_costs, rule.fitted_rule(), 2), len(described.regions)
+    price, count = partial(rule.scan_costs, rule.fitted_rule(2), 2), len(described.regions)
     full = merge.merge_order(described, price, 0, fewest=1)
     assert (np.diff(full.heights) >= 0).all()
     for limit in np.quantile(full.heights, [0.2, 0.5, 0.9]):
@@ -221,7 +210,7 @@ def test_enlarged_pieces_go_by_a_vote_and_stay_whole(shape, scale):
     for at in np.ndindex(*size):
         votes, place = defaultdict(float), np.clip((at - np.array(scale) // 2) / scale, 0, np.subtract(shape, 1))
         for cell in np.ndindex(shape):
-            gap = enlarge.TOLERANCE + sum((fine[plane][at] - coarse[plane][cell]) ** 2 for plane in enlarge.PLANES)
+            gap = enlarge.TOLERANCE + sum((fine[plane][at] - coarse[plane][cell]) ** 2 for plane in (0, 2, 3))
             votes[pieces[cell]] += np.maximum(1 - np.abs(place - cell), 0).prod() / gap
         assert labels[at] == max(votes, key=votes.get)
     voted = labels.copy()

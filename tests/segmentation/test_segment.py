@@ -141,3 +141,20 @@ def test_crowded_nuclei_of_like_brightness_come_apart_in_a_volume():
     truth = discs((55, 55, 55), centres, 8.5)
     labels = segment(imaged(truth, np.r_[0, random.uniform(15, 25, 27)], noise=4))
     assert np.mean(overlaps(labels, truth) > 0.6) > 0.75
+
+
+def test_touching_organs_of_nearly_one_grey_stay_apart_in_a_volume():
+    organs = discs((60, 80, 100), [(30, 40, 32), (30, 30, 66), (30, 56, 62)], 20)
+    seams = ndimage.maximum_filter(organs, 2) != ndimage.minimum_filter(organs, 2)
+    image = imaged(np.where(seams, 4, organs), [-100, 50, 55, 48, -10], noise=12)
+    assert overlaps(segment(image), organs).min() > 0.8
+
+
+def test_the_tissues_of_a_stripped_brain_are_whole_in_a_volume():
+    random, shape = np.random.default_rng(0), (80, 80, 80)
+    folds = ndimage.gaussian_filter(random.normal(size=shape), 3)
+    depth = 36 - np.linalg.norm(np.indices(shape) - 40, axis=0)
+    truth = np.digitize(np.minimum(depth, 9 + 6 * folds / folds.std()), [-100, 0.5, 6]) * (depth > -0.5)
+    image = imaged(truth, [0, 35, 80, 110], noise=3, blur=0.7) * (truth > 0)
+    labels = segment(image)
+    assert overlaps(labels, truth)[1:].min() > 0.8 and labels.max() < 60

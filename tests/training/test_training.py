@@ -14,7 +14,7 @@ from tests.segmentation.scenes import discs, imaged
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
-from scripts.training import cases, crops, export, fit_gauge, fit_network, fit_rule, lessons, library, networks  # noqa: E402
+from scripts.training import cases, crops, export, fit_gauge, fit_network, fit_rule, heads, lessons, library, networks  # noqa: E402
 from scripts.training.soap import Soap  # noqa: E402
 
 TRUTH = discs((96, 128), [(30, 30), (60, 90)], 14)
@@ -96,9 +96,21 @@ def test_the_gauge_is_fitted_and_exported(arguments, tmp_path):
     assert onnxruntime.InferenceSession(tmp_path / "gauge.onnx").run(["guesses"], inputs)[0].shape == (1, 2, 6)
 
 
-def test_a_fitted_rule_prices_real_borders_above_false_ones(arguments, tmp_path):
-    fit_rule.main(arguments(tmp_path / "rule.npz", "--lessons", 48, "--passes", 2, "--steps", 1500))
-    graph, truth, ndim = lessons.make_lesson(IMAGE[..., None], TRUTH)
+def test_a_dressed_brain_keeps_its_tissues_inside_bone_and_fat():
+    truth = discs((96, 96), [(48, 48)], 40) * 2 + discs((96, 96), [(48, 48)], 25)
+    image, labels = heads.dressed(0, imaged(truth, [0, 0, 70, 100])[..., None], truth)
+    inner = (slice(heads.ROOM, -heads.ROOM),) * 2
+    assert np.array_equal(labels[inner][truth > 0], truth[truth > 0])
+    bone, grey, fat = (np.median(image[labels == part]) for part in (heads.BONE, heads.GREY, heads.FAT))
+    assert bone < grey == pytest.approx(70, abs=2) and fat > grey
+
+
+@pytest.mark.parametrize("volume", [False, True])
+def test_a_fitted_rule_prices_real_borders_above_false_ones(arguments, tmp_path, volume):
+    amount = ("--volumes", "--lessons", 12) if volume else ("--lessons", 48)
+    fit_rule.main(arguments(tmp_path / "rule.npz", *amount, "--passes", 2, "--steps", 1500))
+    scene = discs((40, 40, 60), [(20, 20, 15), (20, 20, 45)], 10) if volume else TRUTH
+    graph, truth, ndim, _ = lessons.make_lesson(imaged(scene, [40, 120, 180], noise=5)[..., None], scene)
     costs = rule.scan_costs(load_perceptron(tmp_path / "rule.npz"), ndim, graph)
     real = np.diff(truth.argmax(1)[graph.ends]).ravel() != 0
     assert costs[real].mean() > costs[~real].mean() + 1

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from imgclust.jit import inline
-from imgclust.segmentation.colour.inputs import INPUTS
 from imgclust.segmentation.tiled.blocks import Box, extent
 from imgclust.segmentation.tiled.windows import OUTSIDE, USED
 
@@ -36,7 +35,7 @@ class Field(NamedTuple):
     """Flat arrays over the block and its rim."""
 
     rows: np.ndarray  # uint8 (pixels, COLUMNS)
-    inputs: np.ndarray  # float32 (INPUTS, pixels)
+    inputs: np.ndarray  # float32 (planes, pixels); a grey scan has no hues
     states: np.ndarray
     strides: np.ndarray  # one for each axis that has more than one pixel
 
@@ -78,4 +77,4 @@ def make_field(rows: np.ndarray, inputs: np.ndarray, states: np.ndarray, layout:
     own = layout.crop(states).copy()
     states[states == USED] = FOREIGN
     layout.crop(states)[...] = own
-    return Field(rows, layout.cut(inputs).reshape(INPUTS, -1), states, layout.strides)
+    return Field(rows, layout.cut(inputs).reshape(len(inputs), -1), states, layout.strides)

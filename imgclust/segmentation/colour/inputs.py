@@ -7,6 +7,7 @@ import numpy as np
 from imgclust.jit import kernel
 
 BRIGHTNESS, RANK, HUE, INPUTS = 0, 1, 2, 4
+TONE_PLANES = (BRIGHTNESS, HUE, HUE + 1)  # all but the rank
 LIMIT = 3.0  # the bulk of the image spans -1 to 1, and nothing passes this
 RANK_BINS = 2**14
 TAIL = 0.002  # of the pixels, at each end, lie outside the bulk
@@ -24,15 +25,20 @@ class Tones(NamedTuple):
     centre: np.ndarray
     ranks: np.ndarray  # from -1 to 1, for each bin of brightness
 
-    def inputs(self, values: np.ndarray) -> np.ndarray:
-        """The `INPUTS` planes, from values with channels last."""
-        planes = _inputs(np.ascontiguousarray(values, np.float32).reshape(-1, values.shape[-1]), *self)
-        return planes.reshape(INPUTS, *values.shape[:-1])
+    @property
+    def planes(self) -> int:
+        """How many of the inputs say anything. A grey scan's hues are 0, and would only take up memory."""
+        return INPUTS if self.mixing[:, 1:].any() else HUE
+
+    def inputs(self, values: np.ndarray, count: int = INPUTS) -> np.ndarray:
+        """The first `count` planes, from values with channels last."""
+        planes = _inputs(np.ascontiguousarray(values, np.float32).reshape(-1, values.shape[-1]), *self, count)
+        return planes.reshape(count, *values.shape[:-1])
 
 
 @kernel
-def _inputs(values: np.ndarray, mixing: np.ndarray, centre: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    planes = np.empty((INPUTS, len(values)), np.float32)
+def _inputs(values: np.ndarray, mixing: np.ndarray, centre: np.ndarray, ranks: np.ndarray, count: int) -> np.ndarray:
+    planes = np.empty((count, len(values)), np.float32)
     for pixel in range(len(values)):
         light, first, second = -centre[0], -centre[1], -centre[2]
         for channel in range(len(mixing)):
@@ -42,8 +48,9 @@ def _inputs(values: np.ndarray, mixing: np.ndarray, centre: np.ndarray, ranks: n
         light = min(max(light, -LIMIT), LIMIT)
         planes[BRIGHTNESS, pixel] = light
         planes[RANK, pixel] = ranks[np.uint32((light + LIMIT) * ((RANK_BINS - 1) / (2 * LIMIT)) + 0.5)]
-        planes[HUE, pixel] = min(max(first, -LIMIT), LIMIT)
-        planes[HUE + 1, pixel] = min(max(second, -LIMIT), LIMIT)
+        if count > HUE:
+            planes[HUE, pixel] = min(max(first, -LIMIT), LIMIT)
+            planes[HUE + 1, pixel] = min(max(second, -LIMIT), LIMIT)
     return planes
 
 

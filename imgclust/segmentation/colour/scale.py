@@ -68,9 +68,9 @@ def gauge(lattice: Lattice, scale: tuple[int, ...], scan: Scan) -> np.ndarray:
             pixels = values[square][
                 np.unravel_index(np.flatnonzero(own)[spread(int(own.sum()), GAUGE_PIXELS)], own.shape)
             ]
-            planes = fit_tones(pixels, lattice.gain).inputs(values[square])
+            planes = fit_tones(pixels, lattice.gain).inputs(values[square], HUE)
             mirror_unused(planes, np.where(own, USED, LEFT_OUT))
-            each = network.run("gauge", ["guesses"], planes[None, :HUE])[0][0]
+            each = network.run("gauge", ["guesses"], planes[None])[0][0]
             guesses.append(each[:, own[::GAUGE_STRIDE, ::GAUGE_STRIDE].ravel()])
     return np.concatenate(guesses, 1)
 

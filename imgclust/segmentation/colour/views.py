@@ -39,7 +39,7 @@ def mirror_unused(inputs: np.ndarray, states: np.ndarray) -> None:
     for axis in reversed(range(states.ndim)):
         if not filled.all():
             shape = (math.prod(states.shape[:axis]), states.shape[axis], -1)
-            _mirror(inputs.reshape(INPUTS, *shape), filled.reshape(shape))
+            _mirror(inputs.reshape(len(inputs), *shape), filled.reshape(shape))
 
 
 @kernel
@@ -61,7 +61,7 @@ def _mirror(inputs: np.ndarray, filled: np.ndarray) -> None:
                 last, length = size if following == size else (stop + following) // 2, stop - start
                 for at in range(done, last):
                     turn = (at - start) % (2 * length)
-                    for plane in range(INPUTS):
+                    for plane in range(len(inputs)):
                         inputs[plane, outer, at, inner] = inputs[
                             plane, outer, start + min(turn, 2 * length - 1 - turn), inner
                         ]
@@ -81,7 +81,7 @@ def _drop_hot_pixels(planes: np.ndarray) -> None:
                     other = planes[BRIGHTNESS, y + place // 3 - 1, x + place % 3 - 1]
                     low, high = min(low, other), max(high, other)
                 if max(own - high, low - own) > HOT + high - low:
-                    for plane in range(INPUTS):
+                    for plane in range(len(planes)):
                         planes[plane, y, x] = planes[plane, y, x - 1]
 
 
@@ -89,7 +89,7 @@ def network_rows(inputs: np.ndarray, layout: Layout) -> np.ndarray:
     """The block's rows. A volume is viewed in planes along each of its axes, which are then combined."""
     ndim = len(layout.core)
     if ndim > 1:  # a stack's slices go end to end, which only the pixels on their edges could notice
-        _drop_hot_pixels(inputs.reshape(INPUTS, -1, inputs.shape[-1]))
+        _drop_hot_pixels(inputs.reshape(len(inputs), -1, inputs.shape[-1]))
     rows = blank_rows(layout)
     stretch = [max(round(step), 1) if ndim == 3 else 1 for step in layout.spacing]
     order = sorted(
@@ -127,10 +127,8 @@ def _add_view(
         chosen = np.arange(first, min(first + count, stop))
         planes = stack[:, chosen]
         if views > 1 and factors[0] == 1:  # thin slices are noisy, and their neighbours show the same things
-            planes += (
-                planes + stack[:, np.maximum(chosen - 1, 0)] + stack[:, np.minimum(chosen + 1, stack.shape[1] - 1)]
-            )
-            planes /= 4
+            before, after = stack[:, np.maximum(chosen - 1, 0)], stack[:, np.minimum(chosen + 1, stack.shape[1] - 1)]
+            planes.clip(np.minimum(before, after), np.maximum(before, after), out=planes)  # a median keeps edges
         planes = _resampled(np.ascontiguousarray(planes.swapaxes(0, 1)), *(line.round(6) for line, _ in lines))
         (outputs,) = network.run("unet", ["outputs"], planes)
         for plane, at in zip(outputs, chosen - core[0].start, strict=True):
@@ -149,14 +147,14 @@ def _line(size: int, core: slice, stretch: int) -> tuple[np.ndarray, int]:
 
 @kernel
 def _resampled(planes: np.ndarray, ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
-    """The planes, whose last two axes are rows and columns, at those places, by linear interpolation."""
-    out = np.empty((len(planes), INPUTS, len(ys), len(xs)), np.float32)
+    """The planes, whose last two axes are rows and columns, at those places, with any hues that they lack."""
+    out = np.zeros((len(planes), INPUTS, len(ys), len(xs)), np.float32)
     line = np.zeros(planes.shape[3] + 1, np.float32)
     lefts, shares = np.empty(len(xs), np.uint32), np.empty(len(xs), np.float32)
     for j in range(len(xs)):
         lefts[j], shares[j] = int(xs[j]), xs[j] % 1
     for at in range(len(planes)):
-        for plane in range(INPUTS):
+        for plane in range(planes.shape[1]):
             for i in range(len(ys)):
                 upper, lower = planes[at, plane, int(ys[i])], planes[at, plane, math.ceil(ys[i])]
                 share, row = np.float32(ys[i] % 1), out[at, plane, i]

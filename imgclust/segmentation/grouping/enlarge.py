@@ -3,9 +3,8 @@
 import numpy as np
 
 from imgclust.jit import kernel
-from imgclust.segmentation.colour.inputs import BRIGHTNESS, HUE
+from imgclust.segmentation.colour.inputs import TONE_PLANES
 
-PLANES = (BRIGHTNESS, HUE, HUE + 1)
 TOLERANCE = 0.01  # a squared difference of tone below this counts for little
 
 
@@ -51,7 +50,8 @@ def _vote(
                 labels[z, y, x], most = voters[first], 0.0
                 for v in range(first, 8 * (not agreed)):
                     i, j, k, gap = 1 - (v >> 2), v >> 1 & 1, v & 1, TOLERANCE
-                    for plane in PLANES:
+                    for at in range(len(coarse) - 1):
+                        plane = TONE_PLANES[at]
                         gap += (
                             fine[plane, z, y, x] - coarse[plane, cells[0, z, i], cells[1, y, j], cells[2, x, k]]
                         ) ** 2

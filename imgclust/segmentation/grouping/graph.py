@@ -35,27 +35,31 @@ class Graph(NamedTuple):
 def describe(field: Field, labels: np.ndarray, count: int) -> Graph:
     """The graph of `count` labels over a field."""
     steps = _steps(field.inputs, field.strides)
-    regions = np.zeros((count, REGION_COLUMNS))
-    _sum_regions(field, labels, steps, regions)
     room = count * (2 * len(field.strides) - 1) + 64  # atoms seldom have more borders
     while True:
-        graph, slots = _blank(regions, room)
-        if (found := _sum_borders(field, labels, steps, graph, slots)) >= 0:
-            return Graph(regions, graph.ends[:found], graph.borders[:found])
+        ends, borders = np.empty((room, 2), np.int32), np.zeros((room, BORDER_COLUMNS), np.float32)
+        if (found := _sum_borders(field, labels, steps, ends, borders, _slots(room))) >= 0:
+            break
         room *= 2
+    regions = np.zeros((count, REGION_COLUMNS))
+    _sum_regions(field, labels, steps, regions)
+    return Graph(regions, ends[:found], borders[:found])
 
 
-def contract(graph: Graph, owner: np.ndarray, count: int) -> Graph:
-    """The graph after each region i has become region `owner[i]`, of `count`. Repeated pairs are added up."""
-    merged, slots = _blank(np.zeros((count, REGION_COLUMNS)), len(graph.ends))
-    found = _contract(graph, owner, merged, slots)
-    return Graph(merged.regions, merged.ends[:found], merged.borders[:found])
+def contract(graph: Graph, owner: np.ndarray, count: int, overwrite: bool = False) -> Graph:
+    """The graph after each region i has become region `owner[i]`, of `count`. Repeated pairs are added up.
+
+    With `overwrite`, its borders take the place of the old ones, which are most of a graph's memory.
+    """
+    ends, borders = (each if overwrite else np.empty_like(each) for each in (graph.ends, graph.borders))
+    regions = np.zeros((count, REGION_COLUMNS))
+    found = _contract(graph, owner, Graph(regions, ends, borders), _slots(len(ends)))
+    return Graph(regions, ends[:found], borders[:found])
 
 
-def _blank(regions: np.ndarray, room: int) -> tuple[Graph, np.ndarray]:
-    """A graph with room for so many borders, and an empty hash table from a pair of regions to its row."""
-    slots = np.full(2 ** int(1.5 * room + 1).bit_length(), NONE, np.int32)
-    return Graph(regions, np.empty((room, 2), np.int32), np.zeros((room, BORDER_COLUMNS), np.float32)), slots
+def _slots(room: int) -> np.ndarray:
+    """An empty hash table from a pair of regions to its row, for so many borders."""
+    return np.full(2 ** int(1.5 * room + 1).bit_length(), NONE, np.int32)
 
 
 @inline
@@ -96,7 +100,7 @@ def _sum_regions(field: Field, labels: np.ndarray, steps: np.ndarray, regions: n
             regions[region, PIXELS] += 1
             for column in range(SAME):
                 regions[region, FRONT + column] += rows[i, rows_of.FRONT + column]
-            for plane in range(INPUTS):
+            for plane in range(len(inputs)):
                 regions[region, TONES + plane] += inputs[plane, i]
             regions[region, SQUARES] += inputs[0, i] * inputs[0, i]
             regions[region, TEXTURE] += (np.int64(steps[0, i]) + steps[len(steps) - 1, i]) * (1 / STEP_UNIT)
@@ -108,10 +112,11 @@ def _sum_regions(field: Field, labels: np.ndarray, steps: np.ndarray, regions: n
 
 
 @kernel
-def _sum_borders(field: Field, labels: np.ndarray, steps: np.ndarray, graph: Graph, slots: np.ndarray) -> int:
-    """Returns the number of borders, or -1 if the graph has no room for them."""
-    rows, strides, ends, borders = field.rows, field.strides, graph.ends, graph.borders
-    found = 0
+def _sum_borders(
+    field: Field, labels: np.ndarray, steps: np.ndarray, ends: np.ndarray, borders: np.ndarray, slots: np.ndarray
+) -> int:
+    """Returns the number of borders, or -1 if there is no room for them."""
+    rows, strides, found = field.rows, field.strides, 0
     for i in range(np.uint64(len(labels))):
         if field.states[i] != USED:
             continue
@@ -151,7 +156,8 @@ def _contract(graph: Graph, owner: np.ndarray, merged: Graph, slots: np.ndarray)
         a, b = np.int64(owner[graph.ends[border, 0]]), np.int64(owner[graph.ends[border, 1]])
         if a != b:
             row = _row_of(merged.ends, slots, found, a, b)
-            found += row == found
             for column in range(BORDER_COLUMNS):
-                merged.borders[row, column] += graph.borders[border, column]
+                earlier = merged.borders[row, column] if row < found else np.float32(0)
+                merged.borders[row, column] = earlier + graph.borders[border, column]
+            found += row == found
     return found

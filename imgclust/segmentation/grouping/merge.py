@@ -32,12 +32,16 @@ class Order(NamedTuple):
 
 
 def merge_block(graph: Graph, price: Price, limit: float) -> tuple[Graph, np.ndarray]:
-    """Make the sure merges, and none at `limit` or above. Returns the graph, and what each region has become."""
+    """Make the merges of the blocks' rounds, and none at `limit` or above. The given graph is used up.
+
+    Returns the new one, and what each region has become.
+    """
     owner = np.arange(len(graph.regions), dtype=np.int32)
-    for each in BLOCK_LIMITS + FURTHER_LIMITS * (limit > SURE) if limit > -math.inf else ():
+    rounds = BLOCK_LIMITS + FURTHER_LIMITS if limit > SURE else BLOCK_LIMITS
+    for each in rounds if limit > -math.inf else ():
         chosen = choose(graph, price(graph), min(each, limit))
         new, count = join(graph.ends[chosen], len(graph.regions))
-        graph, owner = contract(graph, new, count), new[owner]
+        graph, owner = contract(graph, new, count, overwrite=True), new[owner]
     return graph, owner
 
 
@@ -58,7 +62,7 @@ def merge_order(graph: Graph, price: Price, limit: float, fewest: int | None = N
             made[new] = before
             np.maximum.at(made, new[ends[:, 0]], heights[-1])
             members = members[np.unique(new, return_index=True)[1]]
-            graph = contract(graph, new, count)
+            graph = contract(graph, new, count, overwrite=len(pairs) > 2)  # the caller keeps the first
             costs = price(graph)
         floor = level
     order = np.argsort(np.concatenate(heights), kind="stable")

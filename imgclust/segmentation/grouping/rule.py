@@ -6,19 +6,17 @@ import numpy as np
 
 from imgclust.points.perceptron import Perceptron, load_perceptron, log_odds
 from imgclust.segmentation.colour.inputs import BRIGHTNESS, HUE
-from imgclust.segmentation.grouping.graph import FACES, FRONT, MIDDLE, NEAR, PIXELS, SHADES, SQUARES, STEP, TONES, Graph
-from imgclust.segmentation.grouping.terms import SIDE_TERMS, border_terms, side_terms
+from imgclust.segmentation.grouping.graph import FACES, NEAR, PIXELS, SQUARES, STEP, TONES, Graph
+from imgclust.segmentation.grouping.terms import border_terms, side_terms
 
 BATCH = 4096  # borders whose terms are held at once
-SPECK, SPECK_COST = 2, -30.0  # in a noisy image, so few pixels are no object
+SPECK, VOLUME_SPECK, SPECK_COST = 2, 8, -30.0  # in a noisy image, so few pixels are no object
 BLACK, NO_STEP = -0.9, 0.25  # where a window has clipped a scan to black, the network guesses at what it cannot see
-BODY, CLEAR, CHANCE_PER_COST = 500, 110, 30  # so many voxels keep a border whose chance of one region is lower
-SHADED = 0.25  # with this share darker or brighter, a volume is of a few folded materials, as a brain is
 DRAWN_COST = 100.0  # lifts a drawing's borders above any limit that `detail` sets
 
 
-def fitted_rule() -> Perceptron:
-    return load_perceptron(Path(__file__).with_name("rule.npz"))
+def fitted_rule(ndim: int) -> Perceptron:
+    return load_perceptron(Path(__file__).with_name("volume_rule.npz" if ndim == 3 else "plane_rule.npz"))
 
 
 def scan_costs(rule: Perceptron, ndim: int, graph: Graph) -> np.ndarray:
@@ -27,26 +25,12 @@ def scan_costs(rule: Perceptron, ndim: int, graph: Graph) -> np.ndarray:
         batch = slice(start, start + BATCH)
         costs[batch] = log_odds(rule, border_terms(graph.regions, sides, graph.ends[batch], graph.borders[batch], ndim))
     sizes = graph.regions[:, PIXELS]
-    if (specks := (sizes <= SPECK) & (sizes > 0)).any():
+    if (specks := (sizes <= (VOLUME_SPECK if ndim == 3 else SPECK)) & (sizes > 0)).any():
         costs[specks[graph.ends[:, 0]] | specks[graph.ends[:, 1]]] += SPECK_COST
     black = graph.regions[:, TONES + BRIGHTNESS] < BLACK * sizes
     blind = np.flatnonzero(graph.borders[:, STEP] < NO_STEP * graph.borders[:, FACES])
     costs[blind[black[graph.ends[blind]].all(1)]] += SPECK_COST
-    if ndim == 3:
-        _keep_bodies_apart(graph, sides[:, SIDE_TERMS + FACES], costs)
     return costs
-
-
-def _keep_bodies_apart(graph: Graph, outlines: np.ndarray, costs: np.ndarray) -> None:
-    """The rule knows only made-up volumes. In a real one it would join all the organs of one grey."""
-    regions, ends, borders = graph
-    sizes = regions[:, PIXELS]
-    if regions[:, SHADES : SHADES + 2].sum() > SHADED * regions[:, FRONT].sum():
-        return
-    large = np.flatnonzero((sizes >= BODY)[ends].all(1))
-    smaller = ends[large, sizes[ends[large]].argmin(1)]
-    solid = large[sizes[smaller] >= outlines[smaller]]  # with a voxel for each face
-    costs[solid] = np.maximum(costs[solid], (CLEAR - borders[solid, MIDDLE] / borders[solid, FACES]) / CHANCE_PER_COST)
 
 
 def drawn_costs(graph: Graph) -> np.ndarray:

@@ -23,11 +23,12 @@ from imgclust.segmentation.grouping.graph import (
     Graph,
 )
 
-BORDER_TERMS, SIDE_TERMS = 20, 14  # of the border, then of its smaller side, then of its larger
+BORDER_TERMS, SIDE_TERMS = 19, 15  # of the border, then of its smaller side, then of its larger
 TERMS = BORDER_TERMS + 2 * SIDE_TERMS
+MOST_DOUBLINGS = 16  # of a region's size. The rule has seen few larger, and would guess wildly
 # A region's outline has the sums of all its borders, then their count, the highest mean chance of one region across
-# any of them, and the size of its largest neighbour.
-NEIGHBOURS, WEAKEST, LARGEST = range(BORDER_COLUMNS, BORDER_COLUMNS + 3)
+# any of them, the size of its largest neighbour, and the sum over its faces of the shade beyond them.
+NEIGHBOURS, WEAKEST, LARGEST, SHADE_BEYOND = range(BORDER_COLUMNS, BORDER_COLUMNS + 4)
 
 
 @inline
@@ -45,7 +46,10 @@ def _odds(chance: float) -> np.float32:
 def side_terms(graph: Graph, ndim: int) -> np.ndarray:
     """Each region's terms, and after them its outline's FACES and NEAR."""
     regions, ends, borders = graph
-    outlines = np.full((len(regions), LARGEST + 1), 1e-3, np.float32)
+    outlines = np.full((len(regions), SHADE_BEYOND + 1), 1e-3, np.float32)
+    shades = np.empty(len(regions), np.float32)
+    for at in range(len(regions)):
+        shades[at] = max(regions[at, SHADES], regions[at, SHADES + 1]) / (255 * max(regions[at, PIXELS], 1))
     for border in range(len(ends)):
         chance = borders[border, MIDDLE] / (borders[border, FACES] + np.float32(1))
         for side in range(2):
@@ -55,17 +59,18 @@ def side_terms(graph: Graph, ndim: int) -> np.ndarray:
             outlines[end, NEIGHBOURS] += 1
             outlines[end, WEAKEST] = max(outlines[end, WEAKEST], chance)
             outlines[end, LARGEST] = max(outlines[end, LARGEST], regions[other, PIXELS])
+            outlines[end, SHADE_BEYOND] += borders[border, FACES] * shades[other]
     terms = np.empty((len(regions), SIDE_TERMS + 2), np.float32)
     for at in range(len(regions)):
         pixels, faces = max(regions[at, PIXELS], 1), outlines[at, FACES]
         share, face_share = 1 / pixels, 1 / faces
         mean = regions[at, TONES + BRIGHTNESS] * share
         own = (
-            np.float32(min(_log(pixels) / ndim, 8)),
+            np.float32(min(_log(pixels), MOST_DOUBLINGS) / ndim),
             np.float32(min(_log(pixels * ndim * face_share), 7)),  # its thickness
             _odds(regions[at, FRONT] * share),
             np.float32(regions[at, FRONT] * share / 255),
-            np.float32(max(regions[at, SHADES], regions[at, SHADES + 1]) * share / 255),
+            shades[at],
             _log(max(regions[at, SQUARES] * share - mean * mean, 0) + 1e-4),
             _log(regions[at, TEXTURE] * share + 0.01),
             np.float32(outlines[at, NEAR] * face_share / 255),
@@ -74,7 +79,8 @@ def side_terms(graph: Graph, ndim: int) -> np.ndarray:
             _log(outlines[at, CHANGE] * face_share + 2),
             np.float32(min(_log(outlines[at, NEIGHBOURS] + 1), 6)),
             _odds(outlines[at, WEAKEST]),
-            np.float32(min(_log(outlines[at, LARGEST] + 1) / ndim, 8)),
+            np.float32(min(_log(outlines[at, LARGEST] + 1), MOST_DOUBLINGS) / ndim),
+            np.float32(outlines[at, SHADE_BEYOND] * face_share),
             faces,
             outlines[at, NEAR],
         )
@@ -119,7 +125,7 @@ def border_terms(
             np.float32(borders[row, MIDDLE] * share / 255),
             _log(borders[row, STEP] * share + 0.01),
             _log(borders[row, CHANGE] * share + 2),
-            np.float32(min(_log(faces) / max(ndim - 1, 1), 10)),
+            np.float32(min(_log(faces), 6 + 2 * ndim) / max(ndim - 1, 1)),
             _log(faces / sides[a, SIDE_TERMS]),
             _log(faces / sides[b, SIDE_TERMS] + 0.004),
             np.float32(min(_log(max(joint_outline, 0) + 4) - _log(small + large) * (ndim - 1) / ndim, 5)),
@@ -132,7 +138,6 @@ def border_terms(
             _log(_gap(regions, a, b, TONES + HUE, 2) + 1e-3),
             _log(brighter * brighter + 1e-4),
             np.float32(min(max(brighter, -0.3), 0.3)),
-            np.float32(ndim == 3),
         )
         for term in range(BORDER_TERMS):
             terms[row, term] = own[term]

@@ -12,7 +12,7 @@ import numpy as np
 from imgclust.jit import kernel
 from imgclust.scan import Scan
 from imgclust.segmentation.colour.field import COLOUR, COLOUR_UNIT, COLOURS, RIM, Field, Layout
-from imgclust.segmentation.colour.inputs import BRIGHTNESS, HUE
+from imgclust.segmentation.colour.inputs import TONE_PLANES
 from imgclust.segmentation.grouping.atoms import NONE, add_neighbours
 from imgclust.segmentation.grouping.graph import describe
 from imgclust.segmentation.pieces import coarse_inputs, group_block, layout_of, make_part
@@ -25,7 +25,6 @@ SIDE = 5  # of a patch, in working pixels
 FARTHEST = 1.6  # sides from its start that a patch may reach
 COMPACT = 2.0  # the cost of lying one side from the start, where a tone twice the piece's grain away costs 1
 FINEST_GRAIN = 0.005
-PLANES = (BRIGHTNESS, HUE, HUE + 1)
 LEVELS, PER_UNIT = 256, 32  # the queue's priorities, and how many there are to a distance of 1
 
 
@@ -73,7 +72,7 @@ def _starts(layout: Layout) -> np.ndarray:
 
 def _grains(field: Field, pieces: np.ndarray) -> np.ndarray:
     """How much the tones of each piece change from one pixel to the next."""
-    changes = sum(np.abs(np.diff(field.inputs[plane])) for plane in PLANES)
+    changes = sum(np.abs(np.diff(field.inputs[plane])) for plane in TONE_PLANES[: len(field.inputs) - 1])
     inner = np.where(pieces[1:] == pieces[:-1], pieces[1:], 0)
     sums, counts = (np.bincount(inner, each, pieces.max() + 1) for each in (changes, None))
     return np.maximum(sums / np.maximum(counts, 1), FINEST_GRAIN).astype(np.float32)
@@ -89,8 +88,8 @@ def _grow(field: Field, pieces: np.ndarray, starts: np.ndarray, steps: np.ndarra
     labels, origins = np.full(size, NONE, np.int32), np.empty(size, np.int32)
     levels = np.full(size, LEVELS, np.int16)  # of each pixel's best offer, and -1 once it is taken
     shifts = np.zeros((size, ndim), np.int8)
-    sums = np.zeros((size, 1 + len(PLANES) + COLOURS + ndim), np.float32)  # only the rows in use take memory
-    tones, colours, places = 1, 1 + len(PLANES), 1 + len(PLANES) + COLOURS
+    sums = np.zeros((size, 1 + len(TONE_PLANES) + COLOURS + ndim), np.float32)  # only the rows in use take memory
+    tones, colours, places = 1, 1 + len(TONE_PLANES), 1 + len(TONE_PLANES) + COLOURS
     heads, queue = np.full(LEVELS, -1, np.int32), np.empty(((ndim + 1) * size, 2), np.int32)  # a list for each level
     count = queued = level = 0
     for turn in range(len(starts) + size):  # the queue first runs once all the starts are in it
@@ -108,8 +107,8 @@ def _grow(field: Field, pieces: np.ndarray, starts: np.ndarray, steps: np.ndarra
                 continue
             patch, levels[pixel] = labels[pixel], -1
             sums[patch, 0] += 1
-            for at in range(len(PLANES)):
-                sums[patch, tones + at] += inputs[PLANES[at], pixel]
+            for at in range(len(inputs) - 1):
+                sums[patch, tones + at] += inputs[TONE_PLANES[at], pixel]
             for at in range(COLOURS):
                 sums[patch, colours + at] += rows[pixel, COLOUR + at]
             for axis in range(ndim):
@@ -123,8 +122,8 @@ def _grow(field: Field, pieces: np.ndarray, starts: np.ndarray, steps: np.ndarra
                 far = tone = colour = 0.0
                 for axis in range(ndim):
                     far += ((shifts[pixel, axis] + sign * (axis == along)) * steps[axis]) ** 2
-                for at in range(len(PLANES)):
-                    tone += (inputs[PLANES[at], other] - sums[patch, tones + at] * share) ** 2
+                for at in range(len(inputs) - 1):
+                    tone += (inputs[TONE_PLANES[at], other] - sums[patch, tones + at] * share) ** 2
                 for at in range(COLOURS):
                     colour += (rows[other, COLOUR + at] - sums[patch, colours + at] * share) ** 2
                 distance = COMPACT * far + tone / (2 * grains[pieces[pixel]]) ** 2 + colour * (3 / COLOUR_UNIT) ** 2

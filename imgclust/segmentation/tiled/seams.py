@@ -67,4 +67,4 @@ def join_parts(parts: Iterable[Part], grid: Grid) -> tuple[Graph, list[bytes], l
             borders.append(np.stack([np.bincount(which, column) for column in sums.T], 1).astype(np.float32))
     graph = Graph(regions.array(), ends.array(), borders.array())
     # Two blocks can each have a border into the other, and those are one.
-    return contract(graph, np.arange(starts[-1], dtype=np.int32), starts[-1]), pieces, starts
+    return contract(graph, np.arange(starts[-1], dtype=np.int32), starts[-1], overwrite=True), pieces, starts
