@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -42,12 +42,6 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     finally:
         for future in futures:
             future.cancel()
-
-
-def dask_threads() -> dict[str, Any]:
-    """Dask's arguments to run on the threads of `thread_map`. More threads would each keep the memory they free."""
-    threads = thread_count()
-    return {"pool": _pool(threads, os.getpid())} if threads > 1 else {"num_workers": 1}
 
 
 @cache

@@ -10,7 +10,6 @@ from imgclust._extras import need_dask_extra
 from imgclust.io.layout import Request, arrange
 from imgclust.io.units import in_one_unit, unit_name
 from imgclust.scan import Scan
-from imgclust.threads import dask_threads
 
 _LETTERS = {"time": "T", "channel": "C", "channels": "C", "rgb": "C"} | {name: name.upper() for name in "tczyx"}
 _RGB = ["FF0000", "00FF00", "0000FF"]
@@ -131,7 +130,7 @@ def write_labels(path: Path, labels: Any, scan: Scan) -> None:
             dimension_names=list(letters) if version == 3 else None,
             chunk_key_encoding={"name": "v2" if version == 2 else "default", "separator": "/"},
         )
-        dask.array.store(values, array, lock=False, **dask_threads())
+        dask.array.store(values, array, lock=False)
         return array
 
     if "ome" not in scan.geometry:

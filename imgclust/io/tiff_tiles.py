@@ -12,7 +12,7 @@ import zarr
 from zarr.storage import WrapperStore
 
 from imgclust.io.tiff_pages import main_series, open_tiff
-from imgclust.threads import dask_threads, thread_map
+from imgclust.threads import thread_map
 
 _STRIP_ROWS = 32
 
@@ -60,7 +60,7 @@ def _pieces(pixels: Any, tile: tuple[int, int] | None) -> Iterator[bytes]:
     if pixels.ndim == 2:
         pixels = pixels.rechunk({0: height * max(1, pixels.chunksize[0] // height)})
     for band in range(pixels.numblocks[0]):
-        values = pixels.blocks[band].compute(**dask_threads())
+        values = pixels.blocks[band].compute()
         rows, columns = values.shape[-2:]
         corners = [(y, x) for y in range(0, rows, height) for x in range(0, columns, width)]
         planes = values.reshape(-1, rows, columns)

@@ -39,7 +39,7 @@ class _Sample(NamedTuple):
     lines: np.ndarray
     extremes: np.ndarray  # each channel's least and greatest value
     corners: np.ndarray  # the first and last place in use along each axis
-    squares: np.ndarray  # one number: the side of the squares that it was enlarged into, or 0
+    squares: np.ndarray  # one number, from `square_side`
 
 
 def make_plan(windows: Windows, shape: tuple[int, ...], spacing: tuple[float, ...] | None) -> Plan:

@@ -9,6 +9,7 @@ from imgclust.segmentation.colour.lattice import spread
 from scripts.training.cases import MATERIALS, TISSUE, Case
 
 ROOMY = 45  # regions deeper than this many pixels are better seen reduced
+SMOOTH = ("ct_", "mr_", "us_", "cxr_")  # the gauge often finds these magnified, and reduces them
 UNLIT = ("ct", "mr", "cxr", "us_", "head", "brain", "trunk", "organs", "radiograph", "patches")
 
 cv2.setNumThreads(1)
@@ -36,6 +37,8 @@ def usual_zoom(case: Case, real: bool, random: np.random.Generator) -> float:
         return 1.0
     if random.random() < 0.1:
         return between(random, 1.5, 2.5)
+    if case.kind.startswith(SMOOTH) and min(case.truth.shape) >= 384 and random.random() < 0.3:
+        return between(random, 0.3, 0.62)
     if max(case.truth.shape) < 200:
         return between(random, 0.9, 2.2)
     return between(random, 0.62 / excess_size(case.truth), 1.55)

@@ -103,7 +103,7 @@ def fit(draw: Callable[[int], Lesson], lessons: int, passes: int, steps: int, se
     for start, stop in pairwise([0, *totals]):
         seen.append(np.concatenate(thread_map(partial(watch, draw, layers), range(first + start, first + stop))))
         table = np.concatenate(seen[1:] or seen)  # the first rule's decisions are like no later one's
-        one = partial(fit_perceptron, table[:, :-2], table[:, -2], table[:, -1], hidden=HIDDEN, jitter=0.04)
+        one = partial(fit_perceptron, table[:, :-2], table[:, -2], table[:, -1], hidden=HIDDEN, jitter=0.08)
         fits = FITS if stop == lessons else 1
         layers = mean_of([one(steps=steps * stop // lessons, seed=each) for each in range(fits)])
     return layers

@@ -44,3 +44,11 @@ def test_a_bad_count_is_refused():
 def test_a_continuum_of_colours_is_cut_into_several_classes():
     image = imaged(LABELS, np.random.default_rng(0).uniform(0, 255, (37, 3)), blur=0)
     assert classify_regions(LABELS, image).max() > 4
+
+
+def test_many_scraps_in_a_volume_do_not_hide_its_tissues():
+    random = np.random.default_rng(0)
+    labels = np.repeat(np.arange(1, 4), [20, 45, 45])[:, None, None] * np.ones((110, 110), int)
+    labels[:10:2, ::2, ::2] = 4 + np.arange(5 * 55 * 55).reshape(5, 55, 55) // 8
+    image = imaged(labels, np.r_[0, 100, 168, 216, random.normal(100, 12, labels.max() - 3)], 22, blur=0)
+    assert classify_regions(labels, image)[[15, 40, 90], 0, 0].tolist() == [1, 2, 3]

@@ -158,3 +158,11 @@ def test_the_tissues_of_a_stripped_brain_are_whole_in_a_volume():
     image = imaged(truth, [0, 35, 80, 110], noise=3, blur=0.7) * (truth > 0)
     labels = segment(image)
     assert overlaps(labels, truth)[1:].min() > 0.8 and labels.max() < 60
+
+
+def test_a_grey_scan_gives_the_same_without_its_empty_hues(coins, monkeypatch):
+    image = ndimage.zoom(coins[:150, :200], 4, order=1)
+    seeds = discs(image.shape, [(200, 180), (20, 400)], 8)
+    lean = segment(image), segment(image, seeds=seeds)
+    monkeypatch.setattr("imgclust.segmentation.colour.inputs.Tones.planes", 4)
+    assert np.array_equal(lean, (segment(image), segment(image, seeds=seeds)))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imgclust.jit import kernel
+from imgclust.jit import inline, kernel
 
 BRIGHTNESS, RANK, HUE, INPUTS = 0, 1, 2, 4
 TONE_PLANES = (BRIGHTNESS, HUE, HUE + 1)  # all but the rank
@@ -34,6 +34,12 @@ class Tones(NamedTuple):
         """The first `count` planes, from values with channels last."""
         planes = _inputs(np.ascontiguousarray(values, np.float32).reshape(-1, values.shape[-1]), *self, count)
         return planes.reshape(count, *values.shape[:-1])
+
+
+@inline
+def tone_count(inputs: np.ndarray) -> int:
+    """How many of `TONE_PLANES` these inputs have."""
+    return len(TONE_PLANES) if len(inputs) == INPUTS else 1
 
 
 @kernel

@@ -29,7 +29,7 @@ MOST_STRETCH = 4  # slices that lie farther apart than this many pixels are not 
 FEWEST_SLICES = 12  # nor is a stack thinner than this many pixels
 BATCH_PIXELS = 2**17
 VIEW_SAY = 160  # out of 256, for each of the two views that cross a face. Over half, as often only one shows a border
-SLANT = (256, 160, 64, 64)  # by material: the least chance of one region that holds two pixels by a corner
+SLANT = (160, 64, 64)  # by material, from 1: the least chance of one region that holds two pixels by a corner
 HOT = 1.0  # half the range of the bulk of the image
 
 
@@ -228,7 +228,7 @@ def _find_corners(plane: np.ndarray, rows: np.ndarray, down: tuple[int, ...], ac
                 for side in range(2):
                     to, chance = x + 1 - 2 * side, flat[here + _across(x, network.DOWN_RIGHT + side)]
                     slants = _material(flat, below, to) == own != _material(flat, here, to)
-                    rows[at, CORNER + side] = slants and chance >= SLANT[own]
+                    rows[at, CORNER + side] = slants and chance >= SLANT[own - 1]
 
 
 def _compare_slices(rows: np.ndarray, axis: int, stride: int) -> None:

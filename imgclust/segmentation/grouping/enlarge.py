@@ -3,7 +3,7 @@
 import numpy as np
 
 from imgclust.jit import kernel
-from imgclust.segmentation.colour.inputs import TONE_PLANES
+from imgclust.segmentation.colour.inputs import TONE_PLANES, tone_count
 
 TOLERANCE = 0.01  # a squared difference of tone below this counts for little
 
@@ -50,7 +50,7 @@ def _vote(
                 labels[z, y, x], most = voters[first], 0.0
                 for v in range(first, 8 * (not agreed)):
                     i, j, k, gap = 1 - (v >> 2), v >> 1 & 1, v & 1, TOLERANCE
-                    for at in range(len(coarse) - 1):
+                    for at in range(tone_count(coarse)):
                         plane = TONE_PLANES[at]
                         gap += (
                             fine[plane, z, y, x] - coarse[plane, cells[0, z, i], cells[1, y, j], cells[2, x, k]]

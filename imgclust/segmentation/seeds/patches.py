@@ -12,7 +12,7 @@ import numpy as np
 from imgclust.jit import kernel
 from imgclust.scan import Scan
 from imgclust.segmentation.colour.field import COLOUR, COLOUR_UNIT, COLOURS, RIM, Field, Layout
-from imgclust.segmentation.colour.inputs import TONE_PLANES
+from imgclust.segmentation.colour.inputs import TONE_PLANES, tone_count
 from imgclust.segmentation.grouping.atoms import NONE, add_neighbours
 from imgclust.segmentation.grouping.graph import describe
 from imgclust.segmentation.pieces import coarse_inputs, group_block, layout_of, make_part
@@ -72,7 +72,7 @@ def _starts(layout: Layout) -> np.ndarray:
 
 def _grains(field: Field, pieces: np.ndarray) -> np.ndarray:
     """How much the tones of each piece change from one pixel to the next."""
-    changes = sum(np.abs(np.diff(field.inputs[plane])) for plane in TONE_PLANES[: len(field.inputs) - 1])
+    changes = sum(np.abs(np.diff(field.inputs[plane])) for plane in TONE_PLANES[: tone_count(field.inputs)])
     inner = np.where(pieces[1:] == pieces[:-1], pieces[1:], 0)
     sums, counts = (np.bincount(inner, each, pieces.max() + 1) for each in (changes, None))
     return np.maximum(sums / np.maximum(counts, 1), FINEST_GRAIN).astype(np.float32)
@@ -107,7 +107,7 @@ def _grow(field: Field, pieces: np.ndarray, starts: np.ndarray, steps: np.ndarra
                 continue
             patch, levels[pixel] = labels[pixel], -1
             sums[patch, 0] += 1
-            for at in range(len(inputs) - 1):
+            for at in range(tone_count(inputs)):
                 sums[patch, tones + at] += inputs[TONE_PLANES[at], pixel]
             for at in range(COLOURS):
                 sums[patch, colours + at] += rows[pixel, COLOUR + at]
@@ -122,7 +122,7 @@ def _grow(field: Field, pieces: np.ndarray, starts: np.ndarray, steps: np.ndarra
                 far = tone = colour = 0.0
                 for axis in range(ndim):
                     far += ((shifts[pixel, axis] + sign * (axis == along)) * steps[axis]) ** 2
-                for at in range(len(inputs) - 1):
+                for at in range(tone_count(inputs)):
                     tone += (inputs[TONE_PLANES[at], other] - sums[patch, tones + at] * share) ** 2
                 for at in range(COLOURS):
                     colour += (rows[other, COLOUR + at] - sums[patch, colours + at] * share) ** 2

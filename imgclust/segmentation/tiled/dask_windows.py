@@ -18,7 +18,7 @@ from dask.base import get_scheduler
 from imgclust.scan import Scan
 from imgclust.segmentation.tiled.blocks import Box, Index, extent, within
 from imgclust.segmentation.tiled.windows import Progress, Result, with_mask
-from imgclust.threads import dask_threads, thread_count
+from imgclust.threads import thread_count
 
 WAVE_PIXELS = 30_000_000  # for each thread: enough that threads seldom wait for a wave's last window
 
@@ -49,7 +49,7 @@ class Tiler:
                 _task(step, partial(_on_window, function, self._blank), pixels, padding)
                 for (_, function), pixels, padding in zip(wave, self._pixels.cut(windows), paddings, strict=True)
             ]
-            yield from dask.compute(*tasks, optimize_graph=False, **dask_threads())
+            yield from dask.compute(*tasks, optimize_graph=False, num_workers=thread_count())
             if client:
                 size = each * max(1, sum(client.nthreads().values()))
 
