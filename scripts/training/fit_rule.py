@@ -27,7 +27,7 @@ BARE_STEP, BARE_CHANCE = 1.4, 150  # a border that neither the pixels nor the ne
 BODY, CLEAR_CHANCE = 500, 140  # so a clear border between regions this large has its stake raised,
 CAUTION, FOLDED_CAUTION = 5, 2  # by this much
 FIRST_SEED = 24 * 10**5  # beyond those of the scans that the network was trained on
-HIDDEN, FITS = (32,), 3
+HIDDEN, FITS = (32,), 4
 
 
 class Stakes(NamedTuple):

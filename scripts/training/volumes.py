@@ -29,8 +29,9 @@ def from_slice(scans: library.Library, kinds: tuple[str, ...], random: np.random
     c = Canvas(int(random.integers(2**32)), (int(random.choice(SIDES)),) * 3)
     if kinds == BRAINS:
         zoom = c.scale(0.9, 1.7)
-    else:  # a cube must hold several organs
-        zoom = crops.usual_zoom(case, real, random) * c.scale(0.45 if case.kind.startswith(BODIES) else 0.8, 1.3)
+    else:  # a body may be in coarse voxels, or in finer ones than its sharpness needs
+        zooms = (0.5, 2.2) if case.kind.startswith(BODIES) else (0.8, 1.3)
+        zoom = crops.usual_zoom(case, real, random) * c.scale(*zooms)
     image, truth = crops.cut(case, zoom, 3 * c.size, random)
     image, truth = _drawn_out(crops.retone(image, truth, random), truth, c)
     if kinds == BRAINS and c.chance(0.4):  # stripped by a rough mask, which leaves scraps of fluid on the cortex

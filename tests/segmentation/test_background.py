@@ -22,7 +22,7 @@ def test_the_air_round_a_body_is_background_and_its_lungs_are_not(seed):
     labels = segment(chest(seed))
     assert np.mean((labels > 0) == BODY) > 0.99
     assert labels[LUNGS > 0].all()
-    assert overlaps(labels, LUNGS).min() > 0.9
+    assert overlaps(labels, LUNGS).min() > 0.98 and labels.max() == 4
 
 
 def test_air_is_background_inside_a_scanners_round_view():

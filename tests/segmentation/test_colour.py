@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from scipy.stats import rankdata
 
@@ -84,24 +83,6 @@ def test_a_plane_gets_the_outputs_centred_on_each_face():
     down = [at(0, 0)[..., network.DOWN], at(-1, 0)[..., network.DOWN_3], at(-4, 0)[..., network.DOWN_9]]
     right = [at(0, 0)[..., network.RIGHT], at(0, -1)[..., network.RIGHT_3], at(0, -4)[..., network.RIGHT_9]]
     assert np.array_equal(rows[..., field.SAME :][..., :6], np.stack(down + right, -1))
-
-
-def test_thin_strokes_are_held_at_their_corners():
-    page = Image.new("L", (200, 60))
-    ImageDraw.Draw(page).text((5, 5), "vwxyz XWVYZ 247 %&\nkAMN wavy zigzag vex", 255, ImageFont.load_default(15))
-    pixels = np.array(page)[..., None] + np.random.default_rng(0).normal(0, 8, (60, 200, 1))
-    inputs = fit_tones(pixels.reshape(-1, 1), np.ones(1)).inputs(pixels)
-    rows, at = rows_for(inputs), outputs_for(inputs)
-
-    def materials(dy, dx):
-        return field.material(*(at(dy, dx)[..., each] for each in (network.FRONT, network.DARKER, network.BRIGHTER)))
-
-    own = materials(0, 0)
-    for side, dx in enumerate((1, -1)):
-        slants = (own > 0) & (materials(1, dx) == own) & (materials(1, 0) != own) & (materials(0, dx) != own)
-        expected = slants & (at(0, 0)[..., network.DOWN_RIGHT + side] >= np.take(views.SLANT, own))
-        assert expected.any()
-        assert np.array_equal(rows[..., field.CORNER + side], expected)
 
 
 def test_planes_are_resampled_in_straight_lines():

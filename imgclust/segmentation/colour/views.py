@@ -12,13 +12,11 @@ from imgclust.segmentation.colour.field import (
     COLOUR_UNIT,
     COLOURS,
     COLUMNS,
-    CORNER,
     FRONT,
     REACHES,
     RIM,
     SAME,
     Layout,
-    material,
 )
 from imgclust.segmentation.colour.flat import blank_rows
 from imgclust.segmentation.colour.inputs import BRIGHTNESS, INPUTS
@@ -29,7 +27,6 @@ MOST_STRETCH = 4  # slices that lie farther apart than this many pixels are not 
 FEWEST_SLICES = 12  # nor is a stack thinner than this many pixels
 BATCH_PIXELS = 2**17
 VIEW_SAY = 160  # out of 256, for each of the two views that cross a face. Over half, as often only one shows a border
-SLANT = (160, 64, 64)  # by material, from 1: the least chance of one region that holds two pixels by a corner
 HOT = 1.0  # half the range of the bulk of the image
 
 
@@ -133,8 +130,6 @@ def _add_view(
         (outputs,) = network.run("unet", ["outputs"], planes)
         for plane, at in zip(outputs, chosen - core[0].start, strict=True):
             _gather(plane, rows[RIM * sum(strides) + at * strides[0] :], *places, views)
-            if len(layout.core) == 2:
-                _find_corners(plane, rows[RIM * sum(strides) :], *places)
 
 
 def _line(size: int, core: slice, stretch: int) -> tuple[np.ndarray, int]:
@@ -206,29 +201,6 @@ def _gather(plane: np.ndarray, rows: np.ndarray, down: tuple[int, ...], across: 
             _lower(out, at, below, lower, say)
             _lower(out, at, below + 1, flat[middle + _across(x, network.DOWN_3)], say)
             _lower(out, at, below + 2, flat[far + _across(x, network.DOWN_9)], say)
-
-
-@inline
-def _material(flat: np.ndarray, row: np.uint64, x: int) -> int:
-    darker, brighter = flat[row + _across(x, network.DARKER)], flat[row + _across(x, network.BRIGHTER)]
-    return material(flat[row + _across(x, network.FRONT)], darker, brighter)
-
-
-@kernel
-def _find_corners(plane: np.ndarray, rows: np.ndarray, down: tuple[int, ...], across: tuple[int, ...]) -> None:
-    """Mark where a thin line of one material goes on at a slant."""
-    (top, height, _, row_stride, _), (left, width, _, _, _) = down, across
-    flat, pitch = plane.ravel(), plane.shape[1] * plane.shape[2]
-    for i in range(height):
-        here, below = _down(top + i, pitch), _down(top + i + 1, pitch)
-        for j in range(width):
-            x, at = left + j, np.uint64(i * row_stride + j)
-            own = _material(flat, here, x)
-            if own and own != _material(flat, below, x):
-                for side in range(2):
-                    to, chance = x + 1 - 2 * side, flat[here + _across(x, network.DOWN_RIGHT + side)]
-                    slants = _material(flat, below, to) == own != _material(flat, here, to)
-                    rows[at, CORNER + side] = slants and chance >= SLANT[own - 1]
 
 
 def _compare_slices(rows: np.ndarray, axis: int, stride: int) -> None:
