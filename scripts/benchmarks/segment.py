@@ -5,6 +5,7 @@ scale          time and peak memory for each pixel, as images grow
 quality DATA   wIoU of each set in DATA/corpus/new, DATA/corpus/check and DATA/scans
 zoom DATA      wIoU on DATA/corpus/new, enlarged
 veri DATA      wIoU and time on DATA/corpus/new, with VERI's links and without them
+brains FOLDER  wIoU and the classes' adjusted Rand index on the stripped T1 volumes, FOLDER/*.nii.gz
 """
 
 import argparse
@@ -19,9 +20,11 @@ from unittest.mock import patch
 import numpy as np
 from scipy import ndimage
 from skimage import data
+from skimage.filters import threshold_multiotsu
 from skimage.segmentation import felzenszwalb
+from sklearn.metrics import adjusted_rand_score
 
-from imgclust import segment
+from imgclust import classify_regions, imread, segment
 from imgclust.segmentation.grouping import atoms
 from scripts.benchmarks.scoring import weighted_iou
 from scripts.training import phantoms
@@ -104,8 +107,18 @@ def veri(folder: Path) -> None:
             print(f"{name:24} wIoU {np.mean([score(cases) for cases in sets]):.3f}, {taken:.1f} CPU s")
 
 
+def brains(folder: Path) -> None:
+    for path in sorted(folder.glob("*.nii.gz")):
+        image = imread(path).astype(np.float32)
+        inside = image > 0
+        truth = inside * (1 + np.digitize(ndimage.gaussian_filter(image, 0.5), threshold_multiotsu(image[inside])))
+        labels = segment(image)
+        agreement = adjusted_rand_score(truth[inside], classify_regions(labels, image)[inside])
+        print(f"{path.name}: wIoU {weighted_iou(labels, truth):.2f}, classes {agreement:.2f}, {labels.max()} regions")
+
+
 def main() -> None:
-    jobs = {job.__name__: job for job in (speed, scale, quality, zoom, veri)}
+    jobs = {job.__name__: job for job in (speed, scale, quality, zoom, veri, brains)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", choices=jobs)
     parser.add_argument("data", type=Path, nargs="?", help="laid out as docs/training.md says")

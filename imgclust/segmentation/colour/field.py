@@ -16,7 +16,7 @@ COLOUR_UNIT = 50  # the distance between learned colours that is as likely a bor
 DARKER, BRIGHTER = 5, 6  # the chances that it is of a material darker or brighter than the scan's main one
 SAME = 7  # + REACHES * axis + reach: the chance of one region on both sides of the face to the next pixel,
 REACHES = 3  # between pixels 1, 3 and 9 apart
-# A plane has no third axis. Here and + 1, a drawing has whether a pixel holds by its lower right, or left, corner alone.
+# A flat drawing has no third axis. Here and + 1: whether a pixel holds by its lower right, or left, corner alone.
 CORNER = SAME + 2 * REACHES
 COLUMNS = 16
 EVEN = 128
