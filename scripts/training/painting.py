@@ -10,7 +10,7 @@ from scripts.training.heads import dressed, head
 
 SHAPE = (256, 256)
 KINDS = ("print", "blank", "head", "plain", "mosaic", *("crowd", "masses", "head", "branches", "print", "blank") * 2)
-KINDS += ("crowd", "masses", "branches", "plain", "mosaic", "packed", "packed")
+KINDS += ("crowd", "masses", "branches", "plain", "mosaic", "packed", "packed", "spots", "spots", "spots")
 
 
 def microscope(c: Canvas, labels: np.ndarray, radius: float) -> np.ndarray:
@@ -115,6 +115,20 @@ def packed(c: Canvas) -> tuple[np.ndarray, np.ndarray]:
     return (c.blur(values, c.even(0.5, 1.3)) + c.scale(0.03, 0.3) * c.field(0.3))[..., None], labels
 
 
+def spots(c: Canvas) -> tuple[np.ndarray, np.ndarray]:
+    """A field of nothing but small spots, and their labels. Beside larger things, the real sets take those for dust."""
+    radius, gap, labels = c.scale(1.2, 3), c.scale(9, 40), np.zeros(c.shape, int)
+    places = (np.indices((c.extent // gap).astype(int)).reshape(c.ndim, -1).T + 0.5) * gap
+    places = c.random.permutation(places)[: int(len(places) * c.even(0.3, 1))]
+    for number, place in enumerate(places, 1):
+        centre = place + c.random.uniform(-0.5, 0.5, c.ndim) * max(gap - 3 * radius - 2, 0)
+        box, here = c.ellipse(c.points, centre, radius * c.scale(0.8, 1.3), c.scale(1, 1.2))
+        labels[box][here < 1] = number
+    levels = np.exp(c.even(0, 0.3) * c.random.normal(size=len(places) + 1))[labels] * (labels > 0)
+    image = c.blur(levels, c.even(0.4, 0.5 * radius + 0.1)) + c.scale(0.005, 0.15) * c.field(50)
+    return (image + c.noise(c.shape, c.scale(0.008, 0.13)))[..., None], labels
+
+
 def printed(c: Canvas, ink: np.ndarray) -> np.ndarray:
     """A clean page under uneven light. Without these, print is learned as a caption, which no set outlines."""
     light = (
@@ -165,8 +179,8 @@ def make(seed: int, heads: list[np.ndarray]) -> Case:
             kind, (image, labels) = "stained", stained(c, labels, radius)
         else:
             image = microscope(c, labels, radius)
-    elif kind == "packed":
-        image, labels = packed(c)
+    elif kind in ("packed", "spots"):
+        image, labels = (packed if kind == "packed" else spots)(c)
     elif kind == "plain":  # only their shapes tell touching objects apart
         labels, radius = shapes.crowd(c, 0.12)
         image = camera(c, labels, radius)

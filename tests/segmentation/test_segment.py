@@ -166,3 +166,10 @@ def test_a_grey_scan_gives_the_same_without_its_empty_hues(coins, monkeypatch):
     lean = segment(image), segment(image, seeds=seeds)
     monkeypatch.setattr("imgclust.segmentation.colour.inputs.Tones.planes", 4)
     assert np.array_equal(lean, (segment(image), segment(image, seeds=seeds)))
+
+
+@pytest.mark.parametrize(("counts", "radius"), [((4, 4), 2), ((3, 4, 4), 2.5)])
+def test_a_field_of_small_spots_is_not_empty(counts, radius):
+    centres = 8 + 16 * np.indices(counts).reshape(len(counts), -1).T
+    truth = discs(16 * np.array(counts), centres + np.random.default_rng(0).uniform(-2, 2, centres.shape), radius)
+    assert_finds(segment(imaged(truth, [20] + [120] * len(centres), noise=3, blur=0.6)), truth, 0.4)
