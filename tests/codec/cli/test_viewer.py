@@ -16,14 +16,12 @@ from tests.codec.pictures import blobs
 
 ROOT = Path(codec.__file__).parent.parent
 IMAGE = blobs(0)
+pytestmark = pytest.mark.usefixtures("viewer_folder")
 
 
 @pytest.fixture(autouse=True)
-def opened(tmp_path, monkeypatch):
-    """The addresses that the command has opened. Tests run in a folder with a.png and a.turt."""
-    monkeypatch.chdir(tmp_path)
-    write_image("a.png", IMAGE)
-    Path("a.turt").write_bytes(codec.encode(IMAGE, colors=20))
+def opened(monkeypatch):
+    """The addresses that the command has opened."""
     addresses = []
     monkeypatch.setattr(webbrowser, "open", lambda address: not addresses.append(address))
     return addresses

@@ -22,14 +22,7 @@ from tests.codec.pictures import blobs, psnr
 from tests.codec.web.profiles import RGB_PROFILE
 
 IMAGE = blobs(0)
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    """Tests run in a folder with a.png and a.turt."""
-    monkeypatch.chdir(tmp_path)
-    write_image("a.png", IMAGE)
-    Path("a.turt").write_bytes(codec.encode(IMAGE, colors=20))
+pytestmark = pytest.mark.usefixtures("viewer_folder")
 
 
 @pytest.fixture
